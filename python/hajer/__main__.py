@@ -1,0 +1,3 @@
+from hajer.cli.main import main
+
+main()

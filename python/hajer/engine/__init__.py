@@ -1,0 +1,1 @@
+"""The managed promptfoo: the only Python that knows its shapes."""

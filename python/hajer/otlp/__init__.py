@@ -1,0 +1,1 @@
+"""OTLP request bodies to spans."""

@@ -1,0 +1,1 @@
+"""The typed model of payload version 1, and how it is written and read."""

@@ -1,0 +1,84 @@
+"""Facts that a gate needs and version 1 has no key for. They travel as coded entries in `warnings`."""
+
+import json
+import re
+from typing import NamedTuple
+
+from hajer.payload.model import Payload
+
+_REPEAT = re.compile(r'\[I_REPEAT\] ([1-9][0-9]{0,8}) runs? of (?:each test|test (".*"))')
+_SHARD = re.compile(r"\[I_SHARD\] ([1-9][0-9]{0,8})/([1-9][0-9]{0,8}) of (\d{1,9}) tests, selection ([0-9a-f]+)")
+
+
+class Repeats(NamedTuple):
+    """How often each test ran. The engine runs all of a test's variants once, then all of them again."""
+
+    default: int
+    by_test: dict[str, int]
+
+    def of(self, test_case_id: str) -> int:
+        return self.by_test.get(test_case_id, self.default)
+
+
+class Shard(NamedTuple):
+    """Part `number` of `parts`. `tests` and `selection` count and digest the tests that were split."""
+
+    number: int
+    parts: int
+    tests: int
+    selection: str
+
+
+def repeat_note(times: int, test_case_id: str | None = None) -> str:
+    subject = "each test" if test_case_id is None else f"test {json.dumps(test_case_id)}"
+    return f"[I_REPEAT] {times} run{'' if times == 1 else 's'} of {subject}"
+
+
+def shard_note(shard: Shard) -> str:
+    return f"[I_SHARD] {shard.number}/{shard.parts} of {shard.tests} tests, selection {shard.selection}"
+
+
+def partial_note(flags: list[str]) -> str:
+    """For selections that `filters` cannot express, such as --failed or --filter-pattern."""
+    return f"[I_PARTIAL] tests were selected by {', '.join(flags)}"
+
+
+def is_note(warning: str) -> bool:
+    """Notes inform; they are not printed as warnings."""
+    return warning.startswith("[I_")
+
+
+def repeats_of(payload: Payload) -> Repeats:
+    default, by_test = 1, {}
+    for match in filter(None, map(_REPEAT.fullmatch, payload["warnings"])):
+        if match[2] is None:
+            default = int(match[1])
+        else:
+            try:
+                by_test[json.loads(match[2])] = int(match[1])
+            except ValueError:
+                continue  # Another client's warning that only looks like ours.
+    return Repeats(default, by_test)
+
+
+def shard_of(payload: Payload) -> Shard | None:
+    for match in filter(None, map(_SHARD.fullmatch, payload["warnings"])):
+        return Shard(int(match[1]), int(match[2]), int(match[3]), match[4])
+    return None
+
+
+def partial_reason(payload: Payload) -> str | None:
+    """Why the run may leave out some of its suite's tests, or None when it is complete."""
+    if shard := shard_of(payload):
+        return f"shard {shard.number}/{shard.parts}"
+    if payload["status"] == "aborted":
+        return "aborted"
+    filters = payload["filters"]
+    if filters["workflowId"] or filters["obligationIds"]:
+        return "filtered"
+    return "filtered" if any(warning.startswith("[I_PARTIAL]") for warning in payload["warnings"]) else None
+
+
+def suite_of(payload: Payload) -> str:
+    """What lines runs of one suite up: its id, else its config path."""
+    return payload["suiteId"] or payload["config"]["path"] or ""

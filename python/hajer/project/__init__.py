@@ -1,0 +1,1 @@
+"""The user's project: manifest, git context and run directories."""

@@ -1,0 +1,1 @@
+"""The loopback OTLP server, and whether a trace may be graded."""

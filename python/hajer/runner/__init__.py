@@ -1,0 +1,1 @@
+"""One eval from start to finish."""

@@ -1,0 +1,1 @@
+"""The sections of scripts/bench. Each module has `run() -> list[Figure]`."""

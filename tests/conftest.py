@@ -1,0 +1,39 @@
+import os
+import subprocess
+import sys
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
+settings.load_profile("seeded")
+
+_CI_PREFIXES = ("GITHUB_", "GITLAB_", "CI_", "CIRCLE", "BUILDKITE")
+
+
+@pytest.fixture(autouse=True)
+def isolated_environment(monkeypatch, tmp_path_factory):
+    """No test sees the developer's settings or CI's, and the platform is a closed loopback port."""
+    for name in list(os.environ):
+        if name == "CI" or name.startswith(("HAJER_", "OTEL_", "PROMPTFOO_", *_CI_PREFIXES)):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HAJER_BASE_URL", "http://127.0.0.1:9")
+    monkeypatch.setenv("HAJER_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+
+
+@pytest.fixture
+def hajer(tmp_path):
+    """Runs the real command in a new process, in tmp_path unless told otherwise."""
+
+    def run(*arguments, cwd=tmp_path, env=None, timeout=120):
+        return subprocess.run(
+            [sys.executable, "-m", "hajer", *map(str, arguments)],
+            cwd=cwd,
+            env=os.environ | (env or {}),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            timeout=timeout,
+        )
+
+    return run
