@@ -1,10 +1,14 @@
-"""Writing files so that a reader never sees half of one."""
+"""The package's own files, and writing others so that a reader never sees half of one."""
 
 import os
 from collections.abc import Iterable
 from pathlib import Path
 
 from hajer.errors import HajerError
+
+_PACKAGE = Path(__file__).parent
+# A wheel carries the JavaScript inside the package; a checkout keeps it at the top.
+JS_FOLDER = _PACKAGE / "_js" if (_PACKAGE / "_js").is_dir() else _PACKAGE.parents[1] / "js"
 
 
 def write_atomically(path: Path, content: bytes | Iterable[bytes]) -> None:
