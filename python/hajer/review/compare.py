@@ -1,0 +1,198 @@
+"""Two sets of runs lined up test by test, from their payloads alone."""
+
+from collections.abc import Callable, Hashable
+from typing import Literal, NamedTuple
+
+from hajer.errors import HajerError
+from hajer.payload.model import Payload, Provider, Result
+from hajer.payload.notes import partial_reason, shard_of, suite_of
+from hajer.review.coverage import evidence_of
+from hajer.review.flakiness import Test, Variant, group_tests
+from hajer.review.run import Run
+from hajer.review.significance import chance_of_drop, is_drop
+from hajer.review.trajectory import trajectory_changes
+
+Change = Literal["regressed", "fixed", "unchanged", "added", "removed"]
+CHANGES: tuple[Change, ...] = ("regressed", "fixed", "added", "removed", "unchanged")
+_ProviderKey = tuple[str, str | None]
+
+
+class Side(NamedTuple):
+    """A test's rows in one run. Tokens, cost and latency are means over the rows that have them."""
+
+    results: list[Result]
+    passes: int
+
+    @property
+    def tokens(self) -> float | None:
+        return _mean([usage["total"] for result in self.results if (usage := result["tokenUsage"])])
+
+    @property
+    def cost(self) -> float | None:
+        return _mean([result["cost"] for result in self.results])
+
+    @property
+    def latency_ms(self) -> float | None:
+        return _mean([result["latencyMs"] for result in self.results])
+
+
+class TestChange(NamedTuple):
+    """`noise` marks an unchanged test whose pass rate moved within chance. `p_value` is set only with repeats."""
+
+    suite: str
+    id: str
+    provider: Provider
+    prompt: int
+    change: Change
+    base: Side | None
+    head: Side | None
+    noise: bool
+    p_value: float | None
+    trajectory: list[str]
+
+
+class Comparison(NamedTuple):
+    """`aborted` names the head's aborted suites. `notes` say what limits the comparison."""
+
+    tests: list[TestChange]
+    lost_obligations: list[str]
+    aborted: list[str]
+    notes: list[str]
+
+    def having(self, change: Change) -> list[TestChange]:
+        return [test for test in self.tests if test.change == change]
+
+    @property
+    def failed(self) -> bool:
+        """Whether the head should be held back."""
+        return bool(self.aborted or self.lost_obligations or self.having("regressed"))
+
+
+def compare_runs(base: list[Run], head: list[Run]) -> Comparison:
+    """Each side has at most one run of a suite. Tests come in the head's order, then those removed."""
+    old, new = _by_suite(base, "base"), _by_suite(head, "head")
+    if len(old) == len(new) == 1 and base[0].payload["suiteId"] is None and head[0].payload["suiteId"] is None:
+        old = dict(zip(new, old.values(), strict=True))  # One config, run with -c from two checkouts.
+    tests, notes = [], []
+    for suite in new | old:
+        tests += _compare_suite(suite, old.get(suite), new.get(suite))
+        notes += _notes(suite, old.get(suite), new.get(suite))
+    aborted = [suite for suite, payload in new.items() if payload["status"] == "aborted"]
+    return Comparison(tests, _lost_obligations(tests, new), aborted, notes)
+
+
+def _by_suite(runs: list[Run], side: str) -> dict[str, Payload]:
+    payloads: dict[str, Payload] = {}
+    for payload, *_ in runs:
+        suite = suite_of(payload)
+        if payloads.setdefault(suite, payload)["runId"] != payload["runId"]:
+            fix = "join its shards with `hajer merge`" if shard_of(payload) else "name one of them"
+            raise HajerError(f"the {side} has more than one run of suite {suite}; {fix}")
+    return payloads
+
+
+def _notes(suite: str, base: Payload | None, head: Payload | None) -> list[str]:
+    if base is None or head is None:
+        return [f"suite {suite} has no {'base' if head else 'head'} run"]
+    if base["runId"] == head["runId"]:
+        return [f"suite {suite}: base and head are the same run"]
+    sides = (("base", partial_reason(base)), ("head", partial_reason(head)))
+    return [f"suite {suite}: the {side} is partial ({reason})" for side, reason in sides if reason]
+
+
+def _compare_suite(suite: str, base: Payload | None, head: Payload | None) -> list[TestChange]:
+    old, old_rows = (group_tests(base), base["results"]) if base else ([], [])
+    new, new_rows = (group_tests(head), head["results"]) if head else ([], [])
+    renamed = _renamed_providers({_provider(test) for test in old}, {_provider(test) for test in new})
+    waiting = {_key(test, renamed): test for test in old}
+    changes = []
+    for test in new:
+        after = _side(test, new_rows)
+        earlier = waiting.pop(_key(test, {}), None)
+        if earlier is None:
+            changes.append(TestChange(suite, *test[:3], "added", None, after, False, None, []))
+            continue
+        before = _side(earlier, old_rows)
+        change, noise, p_value = _verdict(_pairs(earlier.variants, old_rows, test.variants, new_rows))
+        trajectory = trajectory_changes(before.results, after.results)
+        changes.append(TestChange(suite, *test[:3], change, before, after, noise, p_value, trajectory))
+    for test in waiting.values():
+        changes.append(TestChange(suite, *test[:3], "removed", _side(test, old_rows), None, False, None, []))
+    return changes
+
+
+def _provider(test: Test) -> _ProviderKey:
+    return test.provider["id"], test.provider["label"]
+
+
+def _key(test: Test, renamed: dict[_ProviderKey, _ProviderKey]) -> Hashable:
+    provider = _provider(test)
+    return test.id if test.position is None else test.position, renamed.get(provider, provider), test.prompt
+
+
+def _renamed_providers(old: set[_ProviderKey], new: set[_ProviderKey]) -> dict[_ProviderKey, _ProviderKey]:
+    """A provider that kept its label (a new model) or its id (a new label) is the same, when no other could be."""
+    renamed: dict[_ProviderKey, _ProviderKey] = {}
+    for part in (1, 0):
+        gone, come = old - new - renamed.keys(), new - old - set(renamed.values())
+        for provider in gone:
+            matches = [other for other in come if other[part] == provider[part]]
+            if provider[part] and len(matches) == 1 == sum(other[part] == provider[part] for other in gone):
+                renamed[provider] = matches[0]
+    return renamed
+
+
+def _side(test: Test, results: list[Result]) -> Side:
+    return Side([results[row] for variant in test.variants for row in variant.rows], test.passes)
+
+
+def _pairs(
+    old: list[Variant], old_rows: list[Result], new: list[Variant], new_rows: list[Result]
+) -> list[tuple[Variant, Variant]]:
+    """A payload has no vars, so variants pair by place, or worst with worst when their number changed."""
+    if len(old) == len(new) == 1:
+        return [(old[0], new[0])]
+    if len(old) != len(new):
+        old, new = (sorted(side, key=lambda variant: variant.rate) for side in (old, new))
+        # A new variant is held to a clean record, so that its failure counts.
+        old += [Variant(variant.rows, len(variant.rows)) for variant in new[len(old) :]]
+        return list(zip(old, new, strict=False))
+
+    def described(results: list[Result]) -> Callable[[Variant], str]:
+        return lambda variant: results[variant.rows[0]]["description"] or ""
+
+    if sorted(map(described(old_rows), old)) == sorted(map(described(new_rows), new)):
+        old, new = sorted(old, key=described(old_rows)), sorted(new, key=described(new_rows))
+    return list(zip(old, new, strict=True))
+
+
+def _verdict(pairs: list[tuple[Variant, Variant]]) -> tuple[Change, bool, float | None]:
+    moves = [(old.passes, len(old.rows), new.passes, len(new.rows)) for old, new in pairs if old.rate != new.rate]
+    if not moves:
+        return "unchanged", False, None
+    backwards = [(move[2], move[3], move[0], move[1]) for move in moves]
+    change: Change = "unchanged"
+    if decisive := [move for move in moves if is_drop(*move)]:
+        change = "regressed"
+    elif decisive := [move for move in backwards if is_drop(*move)]:
+        change = "fixed"
+    repeated = [chance_of_drop(*move) for move in decisive or moves + backwards if move[1] + move[3] > 2]
+    return change, change == "unchanged", min(repeated, default=None)
+
+
+def _lost_obligations(tests: list[TestChange], heads: dict[str, Payload]) -> list[str]:
+    """A test that a partial head did not run may still exist, so it keeps its obligations."""
+    partial = {suite for suite, payload in heads.items() if partial_reason(payload)}
+    had: set[str] = set()
+    kept: set[str] = set()
+    for test in tests:
+        for side, found in ((test.base, had), (test.head or (test.base if test.suite in partial else None), kept)):
+            for result in side.results if side else ():
+                if not found.issuperset(result["obligationIds"]) and evidence_of(result).covers:
+                    found.update(result["obligationIds"])
+    return sorted(had - kept)
+
+
+def _mean(values: list[int | None] | list[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return sum(known) / len(known) if known else None

@@ -1,0 +1,173 @@
+"""Which obligations the runs verify, and which components and tools no test accounts for."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from hajer.payload.model import Result
+from hajer.payload.notes import partial_reason, shard_of, suite_of
+from hajer.project.manifest import Manifest, Obligation
+from hajer.review.run import Run
+from hajer.review.spans import tool_name
+
+ObligationStatus = Literal["verified", "failing", "untested"]
+# The engine's reasons name the expected tools first, and then all that ran.
+_OBSERVED = re.compile(r"\b(?:Actual|Observed) (?:tools|args|steps):|\bMatches:")
+
+
+class Evidence(NamedTuple):
+    """All that the status rule needs to know of a test, or of one of its rows."""
+
+    passed: bool
+    asserted: bool
+
+    @property
+    def covers(self) -> bool:
+        """A row that errored lists no assertions though its test has some, so only a pass can be empty."""
+        return self.asserted or not self.passed
+
+
+class CoveringTest(NamedTuple):
+    """A test id, over all its providers, prompts, variants and repeats."""
+
+    suite: str
+    id: str
+    passed: bool
+
+
+class ObligationCoverage(NamedTuple):
+    """`unasserted` are the tests that name the obligation and assert nothing."""
+
+    id: str
+    title: str | None
+    workflow: str | None
+    status: ObligationStatus
+    tests: list[CoveringTest]
+    unasserted: list[CoveringTest]
+
+
+class PartialSuite(NamedTuple):
+    """`reason` is `aborted`, `filtered`, `shard K/N` or `not run`."""
+
+    suite: str
+    reason: str
+
+
+class Coverage(NamedTuple):
+    """`unknown_obligations` are named by tests and not declared; they do not count towards `percent`."""
+
+    obligations: list[ObligationCoverage]
+    unknown_obligations: list[str]
+    components_never_ran: list[str]
+    undeclared_components: list[str]
+    undeclared_tools: list[str]
+    partial: list[PartialSuite]
+
+    def number(self, status: ObligationStatus) -> int:
+        return sum(obligation.status == status for obligation in self.obligations)
+
+    @property
+    def percent(self) -> float | None:
+        """The verified share, or None when there are no obligations."""
+        return 100 * self.number("verified") / len(self.obligations) if self.obligations else None
+
+
+def evidence_of(result: Result) -> Evidence:
+    return Evidence(result["outcome"] == "passed", bool(result["assertions"]))
+
+
+def obligation_status(evidence: Iterable[Evidence]) -> ObligationStatus:
+    """The status of an obligation, given every test that names it."""
+    passes = [item.passed for item in evidence if item.covers]
+    return "untested" if not passes else "verified" if all(passes) else "failing"
+
+
+def measure_coverage(
+    runs: list[Run], obligations: list[Obligation] | None = None, suites: Iterable[str] = ()
+) -> Coverage:
+    """With no `obligations`, those seen in the runs. Any of `suites` that has no run makes the answer partial."""
+    seen: defaultdict[str, defaultdict[tuple[str, str], set[Evidence]]] = defaultdict(lambda: defaultdict(set))
+    workflows: dict[str, str | None] = {}
+    for run in runs:
+        suite = suite_of(run.payload)
+        for result in run.payload["results"]:
+            for obligation_id in result["obligationIds"]:
+                seen[obligation_id][suite, result["testCaseId"]].add(evidence_of(result))
+                workflows.setdefault(obligation_id, result["workflowId"])
+    if obligations is None:
+        wanted: dict[str, tuple[str | None, str | None]] = {key: (None, workflows[key]) for key in sorted(seen)}
+    else:
+        wanted = {obligation.id: (obligation.title, obligation.workflow) for obligation in obligations}
+    return Coverage(
+        [_obligation(key, title, workflow, seen.get(key) or {}) for key, (title, workflow) in wanted.items()],
+        sorted(seen.keys() - wanted.keys()),
+        *_components([result for run in runs for result in run.payload["results"]]),
+        partial_suites(runs, suites),
+    )
+
+
+def project_coverage(runs: list[Run], manifest: Manifest | None) -> Coverage:
+    if manifest is None:
+        return measure_coverage(runs)
+    paths = {run.payload["config"]["path"] for run in runs if run.payload["suiteId"] is None}
+    return measure_coverage(runs, manifest.obligations, [one.id for one in manifest.suites if one.path not in paths])
+
+
+def partial_suites(runs: list[Run], suites: Iterable[str] = ()) -> list[PartialSuite]:
+    shards: defaultdict[tuple[str, int, str], set[int]] = defaultdict(set)
+    for run in runs:
+        if shard := shard_of(run.payload):
+            shards[suite_of(run.payload), shard.parts, shard.selection].add(shard.number)
+    found = []
+    for payload, *_ in runs:
+        suite, shard = suite_of(payload), shard_of(payload)
+        if shard and (
+            payload["status"] == "aborted" or len(shards[suite, shard.parts, shard.selection]) == shard.parts
+        ):
+            payload = payload.copy()
+            payload["warnings"] = [note for note in payload["warnings"] if not note.startswith("[I_SHARD]")]
+        if reason := partial_reason(payload):
+            found.append(PartialSuite(suite, reason))
+    ran = {suite_of(run.payload) for run in runs}
+    return [*dict.fromkeys(found), *(PartialSuite(suite, "not run") for suite in suites if suite not in ran)]
+
+
+def _obligation(
+    obligation_id: str, title: str | None, workflow: str | None, tests: dict[tuple[str, str], set[Evidence]]
+) -> ObligationCoverage:
+    covering: list[CoveringTest] = []
+    unasserted: list[CoveringTest] = []
+    for (suite, test_id), evidence in tests.items():
+        status = obligation_status(evidence)
+        (unasserted if status == "untested" else covering).append(CoveringTest(suite, test_id, status != "failing"))
+    status = obligation_status(set().union(*tests.values()))
+    return ObligationCoverage(obligation_id, title, workflow, status, covering, unasserted)
+
+
+def _components(results: list[Result]) -> tuple[list[str], list[str], list[str]]:
+    """A test declares a tool by its id or name in componentIds, or by expecting it in a trajectory assertion."""
+    declared: set[str] = set()
+    components: set[str] = set()
+    tool_ids: dict[str, object] = {}
+    reasons: set[str] = set()
+    for result in results:
+        declared.update(result["componentIds"])
+        reasons.update(one["reason"] for one in result["assertions"] if "trajectory:" in (one["type"] or ""))
+        if summary := result["spanSummary"]:
+            components.update(summary["componentIds"])
+            if new := [name for name in summary["toolNames"] if name not in tool_ids]:
+                ids = {tool_name(span): span["attributes"].get("hajer.tool.id") for span in result["spans"]}
+                tool_ids.update((name, ids.get(name)) for name in new)
+    tools = {name: {name, tool_id} if isinstance(tool_id, str) else {name} for name, tool_id in tool_ids.items()}
+    expected = "\n".join({_OBSERVED.split(reason, maxsplit=1)[0] for reason in reasons})
+    undeclared_tools = [
+        name
+        for name, names in tools.items()
+        if not names & declared and not re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", expected)
+    ]
+    return (
+        sorted(declared.difference(components, *tools.values())),
+        sorted(components - declared),
+        sorted(undeclared_tools),
+    )

@@ -1,0 +1,142 @@
+"""Rows grouped into tests, with repeats told from variants, and each test's pass rate."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from typing import Literal, NamedTuple
+
+from hajer.payload.model import Payload, Provider, Result
+from hajer.payload.notes import repeats_of
+from hajer.project.details import ResultDetails
+
+Stability = Literal["passed", "flaky", "failing"]
+# A provider's id and label, and promptIdx.
+_Column = tuple[str, str | None, int]
+
+
+class Variant(NamedTuple):
+    """One set of vars. `rows` are its repeats, as indexes into the payload's results; `passes` counts those passed."""
+
+    rows: list[int]
+    passes: int
+
+    @property
+    def rate(self) -> float:
+        return self.passes / len(self.rows)
+
+
+class Test(NamedTuple):
+    """One test on one provider and prompt. `prompt` counts within the provider, so it outlives a reordering.
+
+    A test with no testCaseId has a `position`, the testIdx it would have without repeats, and its first row's `id`.
+    """
+
+    id: str
+    provider: Provider
+    prompt: int
+    variants: list[Variant]
+    position: int | None = None
+
+    @property
+    def rows(self) -> list[int]:
+        return [row for variant in self.variants for row in variant.rows]
+
+    @property
+    def passes(self) -> int:
+        return sum(variant.passes for variant in self.variants)
+
+    @property
+    def stability(self) -> Stability:
+        """Failing when some variant never passed; flaky when some variant passed only at times."""
+        rate = min(variant.rate for variant in self.variants)
+        return "passed" if rate == 1 else "flaky" if rate else "failing"
+
+
+def group_tests(payload: Payload, details: list[ResultDetails] | None = None) -> list[Test]:
+    """The run's tests, in the suite's order. Only rows that are surely repeats of each other share a variant.
+
+    `details` tells apart the repeats of tests that have neither a testCaseId nor a description.
+    """
+    results, repeats = payload["results"], repeats_of(payload)
+    order = sorted(range(len(results)), key=lambda row: (results[row]["testIdx"], results[row]["promptIdx"]))
+    groups: defaultdict[tuple[str | None, _Column], list[int]] = defaultdict(list)
+    for row in order:
+        result = results[row]
+        test_id, provider, column = result["testCaseId"], result["provider"], result["promptIdx"]
+        named = test_id != f"{result['testIdx']}-{column}"
+        groups[test_id if named else None, (provider["id"], provider["label"], column)].append(row)
+    prompts = _prompt_ordinals({column for _, column in groups}, payload["config"]["providerIds"])
+    tests = []
+    for (name, place), rows in groups.items():
+        if name is None:
+            tests.extend(_unnamed_tests(results, details, rows, repeats.default, prompts[place]))
+        else:
+            variants = _variants(results, details, rows, repeats.of(name))
+            tests.append(Test(name, results[rows[0]]["provider"], prompts[place], variants))
+    if any(name is None for name, _ in groups):
+        rank = {row: index for index, row in enumerate(order)}
+        tests.sort(key=lambda test: rank[test.variants[0].rows[0]])
+    return tests
+
+
+def reaches_pass_rate(payload: Payload, rate: float, details: list[ResultDetails] | None = None) -> bool:
+    """Whether every variant of every test passed at least that share of its repeats."""
+    if payload["status"] == "aborted" or not payload["results"]:
+        return False
+    return all(variant.rate >= rate for test in group_tests(payload, details) for variant in test.variants)
+
+
+def _prompt_ordinals(columns: set[_Column], provider_ids: list[str]) -> dict[_Column, int]:
+    """A provider's columns are adjacent, so a prompt with no rows in this run still keeps its number."""
+    first: dict[tuple[str, str | None], int] = {}
+    for provider_id, label, column in sorted(columns, key=lambda column: column[2]):
+        leads = not first and provider_ids[:1] == [provider_id] and provider_ids.count(provider_id) == 1
+        first.setdefault((provider_id, label), 0 if leads else column)
+    return {column: column[2] - first[column[:2]] for column in columns}
+
+
+def _variant(results: list[Result], rows: list[int]) -> Variant:
+    return Variant(rows, [results[row]["outcome"] for row in rows].count("passed"))
+
+
+def _variants(results: list[Result], details: list[ResultDetails] | None, rows: list[int], times: int) -> list[Variant]:
+    if times == 1:
+        return [Variant([row], int(results[row]["outcome"] == "passed")) for row in rows]
+    variants = [
+        _variant(results, repeats) for alike in _alike(results, details, rows) for repeats in _strides(alike, times)
+    ]
+    return sorted(variants, key=lambda variant: results[variant.rows[0]]["testIdx"])
+
+
+def _unnamed_tests(
+    results: list[Result], details: list[ResultDetails] | None, rows: list[int], times: int, prompt: int
+) -> Iterator[Test]:
+    """Such a test's id differs on every row, so each variant stands as a test of its own."""
+    found: list[list[int]] = []
+    for alike in _alike(results, details, rows) if times > 1 else [rows]:
+        # Undescribed rows could be several tests (A A B B) or one test's variants (A B A B).
+        unclear = len(alike) > times and not details and not results[alike[0]]["description"]
+        found.extend([[row] for row in alike] if unclear or times == 1 else _strides(alike, times))
+    taken: set[int] = set()
+    for repeats in sorted(found, key=lambda repeats: results[repeats[0]]["testIdx"]):
+        first = results[repeats[0]]
+        position = first["testIdx"] if len(repeats) == 1 else sum(divmod(first["testIdx"], times))
+        while position in taken:
+            position += 1
+        taken.add(position)
+        yield Test(first["testCaseId"], first["provider"], prompt, [_variant(results, repeats)], position)
+
+
+def _alike(results: list[Result], details: list[ResultDetails] | None, rows: list[int]) -> list[list[int]]:
+    """Splits rows that cannot be of one test, since tests may share an id or have none."""
+    groups: defaultdict[Hashable, list[int]] = defaultdict(list)
+    for row in rows:
+        result = results[row]
+        source = (details[row]["file"], details[row]["line"], repr(details[row]["vars"])) if details else None
+        groups[result["description"], result["workflowId"], tuple(result["obligationIds"]), source].append(row)
+    return list(groups.values())
+
+
+def _strides(rows: list[int], times: int) -> list[list[int]]:
+    """The engine runs all of a test's variants once, then all of them again. An aborted run may lack the last rows."""
+    count = -(-len(rows) // times)
+    return [rows[start::count] for start in range(count)]
