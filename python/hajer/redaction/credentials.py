@@ -1,0 +1,94 @@
+"""Credentials that are known by their shape."""
+
+import binascii
+import re
+from collections.abc import Iterator
+
+from hajer.redaction.patterns import CUT, Finding, compiled
+
+_KEY = "[A-Za-z0-9_-]"
+_ALNUM = "[A-Za-z0-9]"
+_BASE64 = "[A-Za-z0-9+/]"
+# Lower-case words joined by hyphens, as in sk-learn-compatible-models.
+_NOT_WORDS = rf"(?!(?:[a-z]{{1,14}}-){{1,12}}[a-z]{{1,14}}(?!{_KEY}))"
+
+
+def _body(characters: str, least: int) -> str:
+    """At least `least` characters, or fewer that something else has already cut short."""
+    return f"(?:{characters}{{{least},}}+|{characters}{{2,}}+{CUT})"
+
+
+# A literal, the pattern that follows it, how many characters before it belong to the value, and the category.
+# `re` searches quickly only for a pattern that starts with a literal, so what comes before is a look-behind.
+# Where the pattern has a group, the group is the value.
+_RULES = (
+    ("sk-", rf"(?<!{_ALNUM}sk-)(?:(?:proj|ant|svcacct|admin)-{_body(_KEY, 12)}|{_NOT_WORDS}{_KEY}{{16,}})", 0),
+    ("sk-", rf"(?<!{_ALNUM}sk-)(?=[a-z]{{0,15}}[A-Z0-9]){_ALNUM}{{4,15}}+{CUT}", 0),
+    # With no space before it, a key must look unlike the end of `task-` or `risk-` and an id.
+    ("sk-", rf"(?:{_NOT_WORDS}(?:proj-|ant-){_KEY}{{20,}}|(?={_ALNUM}{{0,31}}[a-z][A-Z]){_ALNUM}{{32,}})", 0),
+    ("k_live_", rf"(?<=[sr]k_live_){_body(_ALNUM, 16)}", 1),
+    ("k_test_", rf"(?<=\b[sr]k_test_){_body(_ALNUM, 10)}|k_test_(?<=[sr]k_test_){_ALNUM}{{24,}}", 1),
+    ("whsec_", _body("[A-Za-z0-9+/=]", 16), 0),
+    ("AKIA", _body("[A-Z0-9]", 16), 0),
+    ("ASIA", rf"(?<![A-Z0-9]ASIA)[A-Z0-9]{{16}}(?!{_ALNUM})", 0),
+    # An AWS secret key has no prefix, but follows its key id.
+    ("IA", rf"(?<=A[KS]IA)[A-Z0-9]{{16}}[\s\S]{{1,60}}?(?<!{_BASE64})({_BASE64}{{40}})(?!{_BASE64})", 0),
+    ("ABSK", f"{_BASE64}{{60,}}=*", 0),
+    ("AIza", _body(_KEY, 30), 0),
+    ("GOCSPX-", _body(_KEY, 20), 0),
+    ("ya29.", rf"{_KEY}[A-Za-z0-9_.-]{{19,}}(?<!\.)", 0),
+    ("_", rf"(?<=gh[pousr]_)(?:{_ALNUM}{{30}}[A-Za-z0-9_.-]*(?<!\.)|(?<!{_ALNUM}gh._){_body(_ALNUM, 20)})", 3),
+    ("github_pat_", _body("[A-Za-z0-9_]", 20), 0),
+    ("hf_", _body(_ALNUM, 30), 0),
+    ("xox", rf"(?:e\.xox)?[abcdeoprs]-{_body('[A-Za-z0-9%-]', 10)}", 0),
+    ("xapp-", rf"[0-9]-{_body(_KEY, 10)}", 0),
+    ("hooks.slack.com/", "(?:services|workflows|triggers)/([A-Za-z0-9/]{16,})", 0),
+)
+_JWT = rf"eyJ(?:{_KEY}{{8,512}}+\.{_KEY}{{2,}}+(?:\.{_KEY}++|\.(?=\.{_KEY})){{0,3}}|{_KEY}{{513,}}+(?:\.{_KEY}++)*+)"
+_PRIVATE_KEY = (
+    r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
+    r"(?:[^-]++|-(?!----END ))*+(?:-----END [A-Z0-9 ]{0,50}-{0,5})?"
+)
+_SHAPES = (
+    *((literal, re.escape(literal) + rest, before, "API_KEY") for literal, rest, before in _RULES),
+    ("eyJ", _JWT, 0, "JWT"),
+    ("eyJ", f"eyJ(?<!{_KEY}eyJ){_KEY}{{4,512}}+{CUT}", 0, "JWT"),
+    ("PRIVATE KEY", _PRIVATE_KEY, 0, "PRIVATE_KEY"),
+)
+# A password may hold `@` and `/`, but digits and then a path are a port.
+_URL_PASSWORD = r"://[^\s/:?#\[\"<>]{0,256}+:(?![0-9]{1,5}[/?#])((?:[^\s:@\"<>]|:(?!//)){0,2048}+(?:@[^\s/?@:\"<>]{0,256}+(?=@)){0,8})@"
+_WORD = "[A-Za-z][a-z]{0,17}|[A-Z]{1,15}|[A-Za-z][a-z]{1,9}-(?:based|only|like|style|token)|OAuth2"
+
+
+def find_keys(text: str) -> Iterator[Finding]:
+    for literal, pattern, before, category in _SHAPES:
+        if literal in text:
+            for match in compiled(pattern).finditer(text):
+                start, end = match.span(match.lastindex or 0)
+                yield start - before, end, category
+
+
+def find_url_passwords(text: str) -> Iterator[Finding]:
+    if "@" in text and "://" in text:
+        for match in compiled(_URL_PASSWORD).finditer(text):
+            yield *match.span(1), "URL_PASSWORD"
+
+
+def find_http_credentials(text: str) -> Iterator[Finding]:
+    for ending in ("earer", "EARER"):
+        if ending in text:
+            token = r"[A-Za-z0-9_~+/|-]++(?:[.:][A-Za-z0-9_~+/|-]++)*+=*+"
+            for match in compiled(rf"{ending}(?<=[Bb]{ending})(?=[ \t]{{1,8}}({token}))").finditer(text):
+                if len(match[1]) >= 6 and not compiled(_WORD).fullmatch(match[1]):
+                    yield *match.span(1), "BEARER_TOKEN"
+    for ending in ("asic ", "ASIC "):
+        if ending in text:
+            for match in compiled(rf"{ending}(?<=[Bb]{ending})(?=({_BASE64}{{8,}}+=*+))").finditer(text):
+                if _is_user_and_password(match[1]):
+                    yield *match.span(1), "BASIC_AUTH"
+
+
+def _is_user_and_password(encoded: str) -> bool:
+    digits = encoded[:1024].rstrip("=")
+    decoded = binascii.a2b_base64(digits[: len(digits) - (len(digits) % 4 == 1)] + "==").decode(errors="replace")
+    return ":" in decoded and decoded.isprintable() and "\ufffd" not in decoded[:-1]

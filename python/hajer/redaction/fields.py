@@ -1,0 +1,107 @@
+"""Values under sensitive names in text: JSON at any depth of escaping, Python reprs, YAML, headers and name=value."""
+
+from collections.abc import Iterator
+
+from hajer.redaction.names import category_of, is_number_for
+from hajer.redaction.patterns import Finding, compiled
+
+# Searched in the reversed text, where the rare character comes first and the name can follow it.
+_NAME_REVERSED = r"[:=][ \t]{0,32}+\*{0,2}+\]?+(?:([\"'`])\\{0,15}+)?+([A-Za-z0-9_.-]{1,64}+(?: [A-Za-z]{1,10}+)?+)"
+_SEPARATOR = r"(?:=>|:=|={1,3}|:(?!:|//))(?:\*\*(?= ))?[ \t]{0,64}+"
+_OPENING = r"\s{0,64}+(?:[bur]?(\\{0,15}+)(\"\"\"|[\"'`])|[\[{])"
+_SCHEME = r"(?i:bearer|basic|token|digest|negotiate|bot|api-?key) +"
+# A delimiter ends a bare value only where no more of the value can follow it.
+_BARE = (
+    r"(?:[^\s\"'\\&;,)\]}]++|\\++(?![nrt\"'])|[\"'](?=[A-Za-z0-9])"
+    r"|[&;,)\]}]++(?![\s\"'\\]|\Z|[\w.\[\]-]{1,40}+[=:]))++"
+)
+_LINE = r"(?:[^\r\n\"\\]++|\\++(?![nr\"])|\"(?=[A-Za-z0-9]))++"
+_BLOCK = r"[|>][+-]?\r?\n([ \t]++)[^\n]*+(?:\n\1[^\n]*+)*+"
+_NOTHING = r"(?i:true|false|null|none|undefined|\*+)"
+# Names that are also ordinary words, as in "the secret: more butter".
+_EVERYDAY = r"(?i:(?:\w+ )?(?:secrets?|token|authorization|auth|credentials?|cookies?|pin|bearer|sig))"
+
+
+def find_fields(text: str) -> Iterator[Finding]:
+    if ":" not in text and "=" not in text:
+        return
+    named = [
+        (len(text) - 1 - match.start(), len(text) - match.end(), name, bool(match[1]), category)
+        for match in compiled(_NAME_REVERSED).finditer(text[::-1])
+        if (category := category_of(name := match[2][::-1]))
+    ]
+    done = 0
+    for position, name_start, name, quoted, category in reversed(named):
+        if position < done or not (separator := compiled(_SEPARATOR).match(text, position)):
+            continue
+        if category != "SECRET":
+            number = compiled(r"\\{0,15}[\"']?([0-9+(][0-9 ().-]{5,28}[0-9])(?!\w)").match(text, separator.end())
+            if number and is_number_for(category, number[1]):
+                yield *number.span(1), category
+            continue
+        labels = not quoted and separator[0].startswith(":")
+        span = _enclosed(text, separator.end(), labels=labels)
+        if span is None and labels:
+            span = _after_label(text, separator.end(), name, name_start)
+        elif span is None:
+            span = _bare(text, separator.end())
+        if span:
+            done = span[1]
+            yield *span, category
+
+
+def _enclosed(text: str, position: int, *, labels: bool) -> tuple[int, int] | None:
+    """A quoted or bracketed value. One that is never closed runs to the end of the text."""
+    if not (opening := compiled(_OPENING).match(text, position)):
+        return None
+    start = opening.end()
+    if not opening[2]:
+        end = _bracket_end(text, start)
+        if rest := compiled(_BARE).match(text, end):  # The bracket was only the start of a password.
+            end = rest.end()
+        return (start - 1, end) if end > start + 1 else (start, start)
+    if labels and compiled(r"\s|[),.\]}](?!\w)").match(text, start):
+        return start, start  # The quote closes a prompt, such as "Password:".
+    return start, _quote_end(text, start, len(opening[1]), opening[2])[0]
+
+
+def _quote_end(text: str, start: int, escapes: int, quote: str) -> tuple[int, int]:
+    """Where the closing quote starts and ends. Each round of escaping doubles the backslashes and adds one."""
+    for match in compiled(rf"\\++(?:{quote})?|{quote}").finditer(text, start):
+        closes = match[0].endswith(quote) and (len(match[0]) - len(quote)) % (2 * escapes + 2) == escapes
+        if closes and not text[match.end() : match.end() + 1].isalnum():
+            return match.end() - len(quote) - escapes, match.end()
+    return len(text), len(text)
+
+
+def _bracket_end(text: str, position: int) -> int:
+    depth = 1
+    while depth and (token := compiled(r"[\[\]{}]|(\\{0,15}+)([\"'])").search(text, position)):
+        if token[2]:
+            position = _quote_end(text, token.end(), len(token[1]), token[2])[1]
+        else:
+            position = token.end()
+            depth += 1 if token[0] in "[{" else -1
+    return len(text) if depth else position
+
+
+def _after_label(text: str, position: int, name: str, name_start: int) -> tuple[int, int] | None:
+    """The value in `name: value`, which may hold spaces when it has a line to itself."""
+    if block := compiled(_BLOCK).match(text, position):
+        return block.span()
+    if compiled(_EVERYDAY).fullmatch(name) and compiled(r"[A-Za-z][a-z]{0,14},? [a-z]+\b(?![\w=-])").match(
+        text, position, position + 64
+    ):
+        return _bare(text, position) if compiled(_SCHEME).match(text, position) else None
+    span = _bare(text, position)
+    starts_line = compiled(r"(?:\A|\n)[ \t>*-]*\Z").search(text, max(0, name_start - 32), name_start)
+    if span and (starts_line or "cookie" in name.lower()) and (line := compiled(_LINE).match(text, span[1])):
+        return span[0], span[1] + len(line[0].rstrip())
+    return span
+
+
+def _bare(text: str, position: int) -> tuple[int, int] | None:
+    if scheme := compiled(_SCHEME).match(text, position):
+        position = scheme.end()
+    value = compiled(_BARE).match(text, position)
+    return value.span() if value and not compiled(_NOTHING).fullmatch(value[0]) else None

@@ -1,0 +1,98 @@
+"""The redactor: text, structured values and span attributes."""
+
+import functools
+import json
+import os
+from collections.abc import Iterable, Mapping
+
+from hajer.redaction.catalog import Catalog
+from hajer.redaction.patterns import marker
+from hajer.redaction.scrub import clip, scrub
+from hajer.redaction.walker import Walker, hidden_by_name, is_card_number, unused_key
+from hajer.settings import Settings
+
+_DECLARED_IDS = frozenset({"hajer.workflow.id", "hajer.component.id", "hajer.tool.id", "gen_ai.tool.name"})
+_LONGEST_ATTRIBUTE_NAME = 256
+_MEMO_ENTRIES = 4096
+_MEMO_LONGEST = 256
+_JSON = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
+
+
+class Redactor:
+    """Safe to share between threads. When not `enabled` it still clips, and still hides `api_key`."""
+
+    def __init__(
+        self,
+        *,
+        enabled: bool = True,
+        patterns: Iterable[tuple[str, str]] = (),
+        api_key: str | None = None,
+        home: str = "",
+    ) -> None:
+        self._enabled = enabled
+        self._catalog = Catalog(patterns, api_key, home, enabled=enabled)
+        self._memo: dict[str, str] = {}
+
+    def text(self, text: str, limit: int) -> str:
+        """Redacted, then clipped to at most `limit` characters."""
+        if type(text) is not str:
+            text = str.__str__(text)
+        if len(text) <= _MEMO_LONGEST:
+            known = self._memo.get(text)
+            if known is None:
+                harmless = text.isascii() and not self._catalog.find(text)
+                known = text if harmless else scrub(self._catalog, text, 64 * _MEMO_LONGEST)
+                if len(self._memo) >= _MEMO_ENTRIES:
+                    self._memo.clear()
+                self._memo[text] = known
+            if len(known) <= limit:
+                return known
+        return scrub(self._catalog, text, max(limit, 0))
+
+    def value(self, value: object, limit: int) -> object:
+        """A redacted copy that JSON can hold, in about `limit` characters. An ellipsis marks what was left out."""
+        return Walker(self.text, limit, enabled=self._enabled).copy(value)
+
+    def serialized(self, value: object, limit: int) -> str:
+        """A string as `text` gives it; anything else as clipped JSON of its redacted copy."""
+        if isinstance(value, str):
+            return self.text(value, limit)
+        return clip(self._catalog, _JSON.encode(self.value(value, limit)), max(limit, 0))
+
+    def attributes(self, attributes: Mapping[str, object], limit: int) -> dict[str, object]:
+        """Span attributes, each bounded by `limit`. Declared ids are not touched."""
+        redacted: dict[str, object] = {}
+        for name, value in attributes.items():
+            if name in _DECLARED_IDS or name.startswith("hajer.eval."):
+                redacted[name] = value
+                continue
+            shown = self.text(name, _LONGEST_ATTRIBUTE_NAME)
+            if shown in redacted:
+                shown = unused_key(redacted, shown)
+            redacted[shown] = self._attribute(name, value, limit)
+        return redacted
+
+    def _attribute(self, name: str, value: object, limit: int) -> object:
+        if isinstance(value, int | float) and name.startswith("gen_ai.usage."):
+            return value
+        if self._enabled and (hidden := hidden_by_name(name, value)):
+            return hidden
+        if isinstance(value, str):
+            return self.text(value, limit)
+        if isinstance(value, int | float):
+            return marker("CARD") if self._enabled and is_card_number(value) else value
+        copied = self.value(value, limit)
+        if isinstance(copied, list) and {type(item) for item in copied} in ({str, int}, {str, float}, {str, bool}):
+            # An array has one type, and a marker or an ellipsis is a string.
+            return [item if isinstance(item, str) else _JSON.encode(item) for item in copied]
+        return copied
+
+
+def redactor_for(settings: Settings) -> Redactor:
+    return _redactor(settings.redact_client, settings.redact_patterns, settings.api_key, os.path.expanduser("~"))
+
+
+@functools.lru_cache(maxsize=4)
+def _redactor(enabled: bool, patterns: tuple[tuple[str, str], ...], api_key: str | None, home: str) -> Redactor:
+    # With no home directory to be found, expanduser returns `~` itself.
+    return Redactor(enabled=enabled, patterns=patterns, api_key=api_key, home="" if home == "~" else home)

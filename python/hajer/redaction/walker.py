@@ -1,0 +1,134 @@
+"""A redacted, JSON-safe and bounded copy of any value."""
+
+import enum
+import math
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping, Set
+from typing import Any
+
+from hajer.redaction.names import category_of, is_number_for
+from hajer.redaction.numbers import is_card
+from hajer.redaction.patterns import compiled, marker
+
+_DEEPEST = 32
+_OMITTED = "…"
+
+
+class Walker:
+    """Copies one value. What it counts is never more than the JSON's length, so nothing that fits is left out."""
+
+    def __init__(self, text: Callable[[str, int], str], limit: int, *, enabled: bool) -> None:
+        self._text = text
+        self._room = limit
+        self._enabled = enabled
+        self._parents: list[int] = []
+
+    def copy(self, value: object) -> object:
+        if isinstance(value, str):
+            return self._string(value)
+        if value is None or isinstance(value, bool):
+            self._room -= 4
+            return value
+        if isinstance(value, int | float):
+            return self._number(value)
+        if len(self._parents) >= _DEEPEST or id(value) in self._parents:
+            return self._string(_OMITTED)
+        self._parents.append(id(value))
+        try:
+            return self._compound(value)
+        except Exception:  # The application's own object may fail in any way.
+            return self._string(f"<{type(value).__name__}>")
+        finally:
+            self._parents.pop()
+
+    def _compound(self, value: Any) -> object:
+        if isinstance(value, Mapping):
+            return self._members(value.items())
+        if isinstance(value, tuple) and hasattr(value, "_fields"):
+            return self._members(zip(value._fields, value, strict=False))
+        if isinstance(value, list | tuple | Set | deque):
+            return self._items(value)
+        if isinstance(value, bytes | bytearray):
+            return self._string(value.decode(errors="replace"))
+        if isinstance(value, enum.Enum):
+            return self.copy(value.value)
+        kind = type(value)
+        if hasattr(kind, "__dataclass_fields__"):
+            # A field that its class keeps out of reprs is kept out of here.
+            names = [field.name for field in sys.modules["dataclasses"].fields(value) if field.repr]
+            return self._members((name, getattr(value, name)) for name in names)
+        if hasattr(kind, "model_dump"):
+            return self.copy(value.model_dump())
+        return self._string(value.isoformat() if hasattr(kind, "isoformat") else str(value))
+
+    def _string(self, value: str) -> str:
+        text = self._text(value, max(self._room, 1))
+        # A marker that did not fit leaves room, which later values must not take.
+        self._room -= len(text) + 2 if text or not value else max(self._room, 2)
+        return text
+
+    def _number(self, value: int | float) -> object:
+        if isinstance(value, float):
+            number: int | float = float(value)
+            if not math.isfinite(number):
+                return self.copy(None)
+        elif (number := int(value)).bit_length() > 2048:  # Python refuses to print an integer of many digits.
+            return self._string(_OMITTED)
+        if self._enabled and is_card_number(number):
+            return self._string(marker("CARD"))
+        self._room -= len(repr(number))
+        return number
+
+    def _items(self, items: Iterable[object]) -> list[object]:
+        copied: list[object] = []
+        self._room -= 1
+        for item in items:
+            if self._room <= 0:
+                copied.append(_OMITTED)
+                break
+            copied.append(self.copy(item))
+            self._room -= 1
+        return copied
+
+    def _members(self, members: Iterable[tuple[object, object]]) -> dict[str, object]:
+        copied: dict[str, object] = {}
+        self._room -= 1
+        for key, item in members:
+            if self._room <= 0:
+                copied[_OMITTED] = _OMITTED
+                break
+            name = key if isinstance(key, str) else key.decode(errors="replace") if isinstance(key, bytes) else str(key)
+            shown = unused_key(copied, self._string(name))
+            hidden = hidden_by_name(name, item) if self._enabled else None
+            copied[shown] = self.copy(hidden or item)
+            self._room -= 2
+        return copied
+
+
+def is_card_number(number: int | float) -> bool:
+    return 1e12 <= number < 1e19 and number == int(number) and is_card(str(int(number)))
+
+
+def hidden_by_name(name: str, value: object) -> str | None:
+    """The marker for a value whose name gives it away."""
+    category = category_of(name)
+    if category is None or value is None or isinstance(value, bool):
+        return None
+    if category == "SECRET":
+        if isinstance(value, str) and compiled(r"(?:\[redacted:[A-Z_]{1,16}\])?").fullmatch(value):
+            return None
+        return marker(category)
+    if isinstance(value, int) and 0 < value < 1e15:
+        value = str(value)
+    return marker(category) if isinstance(value, str) and is_number_for(category, value) else None
+
+
+def unused_key(taken: Mapping[str, object], key: str) -> str:
+    """Two keys can redact to the same text, and neither's value may be lost."""
+    number = len(taken)
+    unused = key
+    while unused in taken:
+        number += 1
+        unused = f"{key} ({number})"
+    return unused
