@@ -20,11 +20,11 @@ _CARD_DIGITS = (
 )
 # A look-ahead, so that a number before a card does not use up its first digits.
 _CARD = rf"(?=[2-6])(?<![0-9])(?<!\b0\.)(?=({_CARD_DIGITS})(?![0-9])({_GAP}[0-9]{{3}}(?![0-9]))?)"
-_CUT_CARD = rf"{_START}(?:4[0-9]|5[1-5]|3[47]|6[05])[0-9]{{2}}(?:(?:{_GAP}[0-9]{{1,6}}+){{1,3}}|[0-9]{{6,11}}){_SPACE}?{CUT}"
-# The networks' prefixes and lengths. A tenth of all numbers pass the checksum, timestamps among them.
-_ISSUED = (
-    "4(?:.{12}|.{15}|.{18})|(?:5[1-5]|2[2-7]).{14}|3[47].{13}|3[0689](?:.{12}|.{14})|(?:35|5[06-8]|6.).{14,17}"
+_CUT_CARD = (
+    rf"{_START}(?:4[0-9]|5[1-5]|3[47]|6[05])[0-9]{{2}}(?:(?:{_GAP}[0-9]{{1,6}}+){{1,3}}|[0-9]{{6,11}}){_SPACE}?{CUT}"
 )
+# The networks' prefixes and lengths. A tenth of all numbers pass the checksum, timestamps among them.
+_ISSUED = "4(?:.{12}|.{15}|.{18})|(?:5[1-5]|2[2-7]).{14}|3[47].{13}|3[0689](?:.{12}|.{14})|(?:35|5[06-8]|6.).{14,17}"
 _DOUBLED = str.maketrans("0123456789", "0246813579")
 
 _SSN = rf"{_START}(?<![A-Z]-)(?<!#)(?!000|666)[0-9]{{3}}({_DASH}|{_SPACE})(?!00)[0-9]{{2}}\1(?!0000)[0-9]{{4}}{_END}"
