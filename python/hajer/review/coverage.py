@@ -13,7 +13,7 @@ from hajer.review.spans import tool_name
 
 ObligationStatus = Literal["verified", "failing", "untested"]
 # The engine's reasons name the expected tools first, and then all that ran.
-_OBSERVED = re.compile(r"\b(?:Actual|Observed) (?:tools|args|steps):|\bMatches:")
+_OBSERVED = re.compile(r"\b(?:Actual tools:|but actual tools were|Observed args:|Args:|Matches:)")
 
 
 class Evidence(NamedTuple):

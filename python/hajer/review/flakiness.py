@@ -50,6 +50,13 @@ class Test(NamedTuple):
         rate = min(variant.rate for variant in self.variants)
         return "passed" if rate == 1 else "flaky" if rate else "failing"
 
+    def labelled_rows(self) -> Iterator[tuple[int, str]]:
+        """Each row, with what to add to the test's name to tell it from the others."""
+        for number, variant in enumerate(self.variants, 1):
+            label = f" (variant {number})" if len(self.variants) > 1 else ""
+            for turn, row in enumerate(variant.rows, 1):
+                yield row, label + (f" (repeat {turn})" if len(variant.rows) > 1 else "")
+
 
 def group_tests(payload: Payload, details: list[ResultDetails] | None = None) -> list[Test]:
     """The run's tests, in the suite's order. Only rows that are surely repeats of each other share a variant.
@@ -65,7 +72,7 @@ def group_tests(payload: Payload, details: list[ResultDetails] | None = None) ->
         named = test_id != f"{result['testIdx']}-{column}"
         groups[test_id if named else None, (provider["id"], provider["label"], column)].append(row)
     prompts = _prompt_ordinals({column for _, column in groups}, payload["config"]["providerIds"])
-    tests = []
+    tests: list[Test] = []
     for (name, place), rows in groups.items():
         if name is None:
             tests.extend(_unnamed_tests(results, details, rows, repeats.default, prompts[place]))

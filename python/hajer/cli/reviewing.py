@@ -1,0 +1,121 @@
+"""What the review commands share: finding the runs that RUN names, and printing."""
+
+import contextlib
+import gc
+import json
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import click
+
+from hajer.errors import HajerError
+from hajer.payload.encode import encode
+from hajer.payload.notes import suite_of
+from hajer.payload.read import read_payload
+from hajer.project.details import read_result_details
+from hajer.project.manifest import find_manifest, project_root
+from hajer.project.runs import find_payloads, list_runs, payload_path, runs_folder
+from hajer.review.run import Run
+from hajer.settings import Settings, load_settings
+
+PLATFORM_BASE = "platform:default"
+RUN_HELP = (
+    "RUN is a run id or a unique prefix of one, a payload file, or a folder of payload files. "
+    "Where it is optional, it defaults to this project's latest run of each suite."
+)
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def load_runs(names: Sequence[str], *, details: bool = False) -> list[Run]:
+    """The named runs, each once; with no names, this project's latest of each suite."""
+    runs = read_runs(names, details=details) if names else _latest_runs(load_settings(), details)
+    unique: dict[str, Run] = {}
+    for run in runs:
+        first = unique.setdefault(run.payload["runId"], run)
+        if first is not run and _outcomes(first) != _outcomes(run):
+            raise HajerError(f"{first.path} and {run.path} have one run id and different results; name one of them")
+    return list(unique.values())
+
+
+def read_runs(names: Sequence[str], *, details: bool = False) -> list[Run]:
+    """One run for each file named, even one named twice."""
+    settings, runs = load_settings(), []
+    for name in names:
+        if not name.strip():
+            raise HajerError("RUN is empty; give a run id, a payload file or a folder of them")
+        paths = [path for path in find_payloads(settings, name) if not path.is_dir()]
+        if not paths:
+            raise HajerError(f"{name} holds no .json payload; write some with `hajer eval --payload-out`")
+        runs += [_read_run(settings, path, details) for path in paths]
+    return runs
+
+
+def load_base(name: str, heads: list[Run]) -> list[Run]:
+    """A suite that has no run on the platform's default branch yet is left out."""
+    if name != PLATFORM_BASE:
+        return load_runs([name])
+    from hajer.client.fetch import latest_default_run
+
+    settings = load_settings()
+    suites = {suite_of(run.payload): run.payload for run in heads}
+    return [Run(payload) for head in suites.values() if (payload := latest_default_run(settings, head))]
+
+
+def refuse_to_overwrite(path: Path, runs: Iterable[Run]) -> None:
+    if path.is_file() and any(run.path and path.samefile(run.path) for run in runs):
+        raise HajerError(f"{path} is one of the payloads being read; choose another path for -o")
+
+
+def use_color() -> bool:
+    return sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    click.echo("\n".join(lines), color=True)  # The lines hold colour only when it is wanted.
+
+
+def print_json(document: object) -> None:
+    """ASCII, so that a terminal acts on none of it, and indented only for a terminal."""
+    indent = 2 if sys.stdout.isatty() else None
+    try:
+        text = json.dumps(document, indent=indent, allow_nan=False, check_circular=False)
+    except ValueError:
+        text = json.dumps(json.loads(encode(document)), indent=indent)
+    # CI runners obey these anywhere in a line. JSON readers undo the escape.
+    print_lines([text.replace("##[", "#\\u0023[").replace("##vso[", "#\\u0023vso[")])
+
+
+def _outcomes(run: Run) -> list[tuple[str, str]]:
+    return [(result["testCaseId"], result["outcome"]) for result in run.payload["results"]]
+
+
+def _read_run(settings: Settings, path: Path, details: bool) -> Run:
+    gc.disable()  # A payload is many objects with no cycles, and the process is short: collecting only costs time.
+    payload = read_payload(path)
+    if not details:
+        return Run(payload, path)
+    # A --payload-out copy has its details in the run's own directory.
+    kept = runs_folder(settings) / payload["runId"]
+    return Run(payload, path, read_result_details(path.parent, payload) or read_result_details(kept, payload))
+
+
+def _latest_runs(settings: Settings, details: bool) -> list[Run]:
+    manifest = None
+    with contextlib.suppress(HajerError):  # A manifest being edited should not hide past runs.
+        manifest = find_manifest(Path.cwd())
+    declared = {suite.path: suite.id for suite in manifest.suites} if manifest else {}
+    root = project_root(Path.cwd())
+    latest: dict[str, str] = {}
+    for head in list_runs(settings, root):
+        latest.setdefault(declared.get(head["suite"], head["suite"]), head["runId"])
+    runs = [_read_run(settings, payload_path(settings, run_id), details) for _, run_id in sorted(latest.items())]
+    if manifest:
+        # The last run of a suite that was since renamed or removed would go on verifying its obligations.
+        current = {None, *(suite.id for suite in manifest.suites)}
+        runs = [run for run in runs if run.payload["suiteId"] in current]
+    if not runs:
+        raise HajerError(f"no run is kept for {root}; run `hajer eval`, or name a run id or a payload file")
+    return runs

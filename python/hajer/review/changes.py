@@ -1,0 +1,116 @@
+"""A comparison in words, for the terminal and Markdown. Users' text is left raw."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from hajer.review.compare import CHANGES, Comparison, Side, TestChange
+from hajer.review.phrases import namer
+from hajer.review.problems import reasons_of
+from hajer.review.significance import METHOD
+
+_ORDER = ("regressed", "fixed", "noise", "changed", "added", "removed")
+
+
+class Entry(NamedTuple):
+    """`kind` is the change; or, of an unchanged test, `noise` when its rate moved and `changed` when its path did."""
+
+    kind: str
+    name: str
+    test: TestChange
+
+
+class Measure(NamedTuple):
+    """A move under `floor`, or under a fifth, is too small to mention for one test."""
+
+    name: str
+    key: str
+    read: Callable[[Side], float | None]
+    show: Callable[[float], str]
+    floor: float
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}"
+
+
+MEASURES = (
+    Measure("tokens", "tokens", lambda side: side.tokens, _number, 1),
+    Measure("cost", "cost", lambda side: side.cost, lambda cost: f"${cost:,.2f}" if cost >= 1 else f"${cost:.3g}", 0),
+    Measure("latency", "latencyMs", lambda side: side.latency_ms, lambda time: f"{_number(time)} ms", 50),
+)
+
+
+def notable(comparison: Comparison) -> list[Entry]:
+    """The tests worth a line, the worst first."""
+    tests = comparison.tests
+    name = namer([(test.provider, test.prompt) for test in tests])
+    suites = len({test.suite for test in tests}) > 1
+    entries = []
+    for test in tests:
+        kind = "noise" if test.noise else "changed" if test.change == "unchanged" and test.trajectory else test.change
+        if kind != "unchanged":
+            entries.append(Entry(kind, f"{test.suite}/" * suites + name(test.id, test.provider, test.prompt), test))
+    return sorted(entries, key=lambda entry: _ORDER.index(entry.kind))
+
+
+def outcome_move(test: TestChange) -> str:
+    """Such as `passed → failed` or `5/5 → 4/5 (p = 0.5)`."""
+    move = " → ".join(
+        side.results[0]["outcome"] if len(side.results) == 1 else f"{side.passes}/{len(side.results)}"
+        for side in (test.base, test.head)
+        if side
+    )
+    return move if test.p_value is None else f"{move} (p = {test.p_value:.2g})"
+
+
+def explanations(test: TestChange) -> list[str]:
+    """Why it fails now, what it does differently, and what it costs."""
+    if not test.head:
+        return []
+    failed = next((result for result in test.head.results if result["outcome"] != "passed"), None)
+    lines = (reasons_of(failed)[:1] if failed else []) + test.trajectory
+    for measure in MEASURES if test.base else ():
+        old, new = measure.read(test.base or test.head), measure.read(test.head)
+        if old is not None and new is not None and abs(new - old) > max(measure.floor, abs(old) / 5):
+            lines.append(_move(measure, old, new))
+    return lines
+
+
+def usage_means(comparison: Comparison) -> list[tuple[Measure, float, float]]:
+    """Each measure's mean a result, before and after, over the tests that report it on both sides."""
+    pairs = [(test.base, test.head) for test in comparison.tests if test.base and test.head]
+    means = []
+    for measure in MEASURES:
+        read = measure.read
+        known = [
+            (old, new) for base, head in pairs if (old := read(base)) is not None and (new := read(head)) is not None
+        ]
+        if known:
+            before, after = zip(*known, strict=True)
+            means.append((measure, sum(before) / len(known), sum(after) / len(known)))
+    return means
+
+
+def remarks(comparison: Comparison) -> list[str]:
+    moves = [_move(measure, old, new) for measure, old, new in usage_means(comparison) if old or new]
+    lines = [f"mean of a result: {'; '.join(moves)}"] if moves else []
+    if any(test.p_value is not None for test in comparison.tests):
+        lines.append(f"pass rates are compared by a {METHOD}; all passing to all failing always regresses")
+    return lines + comparison.notes
+
+
+def blockers(comparison: Comparison) -> list[str]:
+    """What fails the comparison besides regressions."""
+    lost = [f"obligation {obligation} lost its last test" for obligation in comparison.lost_obligations]
+    return [f"the head run of suite {suite} was aborted" for suite in comparison.aborted] + lost
+
+
+def change_counts(comparison: Comparison) -> str:
+    noise = sum(test.noise for test in comparison.tests)
+    counts = ", ".join(f"{len(comparison.having(change))} {change}" for change in CHANGES)
+    return counts + (f" ({noise} within noise)" if noise else "")
+
+
+def _move(measure: Measure, old: float, new: float) -> str:
+    share = f" ({(new - old) / old:+.0%})" if old and measure.show(old) != measure.show(new) else ""
+    return f"{measure.name} {measure.show(old)} → {measure.show(new)}{share}"

@@ -1,0 +1,59 @@
+"""The tests of a run that did not pass: why, and where they are written."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from hajer.payload.model import Result
+from hajer.review.flakiness import Test
+from hajer.review.phrases import names_of
+from hajer.review.run import Run
+
+
+class Place(NamedTuple):
+    file: Path
+    line: int | None
+
+    def __str__(self) -> str:
+        try:
+            file = self.file.relative_to(Path.cwd())
+        except (ValueError, OSError):
+            file = self.file
+        return f"{file}:{self.line}" if self.line else str(file)
+
+
+class Problem(NamedTuple):
+    """`verdict` is `failed`, `errored` or `flaky`. `row` is the first that did not pass in the worst variant."""
+
+    test: Test
+    name: str
+    verdict: str
+    row: int
+    result: Result
+
+
+def find_problems(run: Run, tests: list[Test]) -> list[Problem]:
+    """Those that never passed come before the flaky."""
+    results, problems = run.payload["results"], []
+    for test, name in zip(tests, names_of(tests), strict=True):
+        worst = min(test.variants, key=lambda variant: variant.rate)
+        if worst.rate < 1:
+            row = next(row for row in worst.rows if results[row]["outcome"] != "passed")
+            problems.append(
+                Problem(test, name, "flaky" if worst.passes else results[row]["outcome"], row, results[row])
+            )
+    return sorted(problems, key=lambda problem: problem.verdict == "flaky")
+
+
+def reasons_of(result: Result) -> list[str]:
+    """Each failing assertion's reason, after the error unless that only repeats one."""
+    failing = [one for one in result["assertions"] if not one["passed"]]
+    reasons = [f"{one['type']}: {one['reason']}" if one["type"] else one["reason"] for one in failing]
+    error = result["error"]
+    if error and not any(error in reason for reason in reasons):
+        reasons.insert(0, error)
+    return list(dict.fromkeys(reasons)) or ["no reason was recorded"]
+
+
+def place_of(run: Run, row: int) -> Place | None:
+    details = run.details[row] if run.details else None
+    return Place(Path(details["file"]), details["line"]) if details and details["file"] else None
