@@ -1,0 +1,94 @@
+"""The template environment, and the stylesheet and script that every page carries."""
+
+import base64
+import functools
+import hashlib
+import re
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jinja2
+from markupsafe import Markup
+
+from hajer.files import JS_FOLDER
+from hajer.review.html import facts, figures, matrix, waterfall
+from hajer.review.significance import METHOD
+from hajer.text import counted, plain
+
+_TEMPLATES = Path(__file__).parents[1] / "templates"
+_ORDINARY = bytes(range(0x20, 0x7F)) + b"\t\n"
+_COMMAND_COLONS = re.compile("(\n[^\\S\n]*:):")
+
+
+class Assets(NamedTuple):
+    """`policy` is a content security policy that allows these two, inline, and nothing else. Add a `form-action`."""
+
+    style: Markup
+    script: Markup
+    policy: str
+
+
+@functools.cache
+def assets() -> Assets:
+    style = "".join((_TEMPLATES / name).read_text("utf-8") for name in ("base.css", "review.css"))
+    script = (JS_FOLDER / "page" / "page.js").read_text("utf-8")
+    policy = f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; img-src data:; base-uri 'none'"
+    return Assets(Markup(style), Markup(script), policy)
+
+
+def make_environment(*folders: Path) -> jinja2.Environment:
+    """Templates are looked for in `folders`, then among the shared ones: base.html and macros.html."""
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader([*folders, _TEMPLATES]),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+        optimized=False,  # Folding constants costs more compile time than it saves.
+    )
+    environment.template_class = _Page
+    environment.globals.update(assets=assets(), significance_method=METHOD)
+    environment.filters.update(
+        counted=counted,
+        duration=figures.duration,
+        money=figures.money,
+        number=figures.number,
+        percent=figures.percent,
+        moment=figures.moment,
+        pairs=figures.pairs,
+        movements=figures.movements,
+        why=facts.why,
+        about=facts.about,
+        about_run=facts.about_run,
+        warnings=facts.warnings,
+        tally=facts.tally,
+        notable=facts.notable,
+        bars=waterfall.bars,
+        matrix=matrix.lay_out,
+    )
+    return environment
+
+
+def inert(markup: str) -> bytes:
+    """UTF-8 in which the characters that `plain` spells out, such as NUL and bidirectional overrides, are too."""
+    data = markup.encode(errors="backslashreplace")
+    # Looking at the few unusual characters is far quicker than a pattern over every value.
+    unusual = set(data.translate(None, _ORDINARY).decode())
+    if "\r" in unusual:
+        data = data.replace(b"\r\n", b"\n")
+    for character in unusual:
+        if (spelled := plain(character)) != character:
+            data = data.replace(character.encode(), spelled.encode())
+    return data
+
+
+class _Page(jinja2.Template):
+    def render(self, *arguments: Any, **context: Any) -> str:
+        page = inert(super().render(*arguments, **context)).decode()
+        # Printed in a CI log, the page holds no command; a browser shows the same text.
+        return _COMMAND_COLONS.sub(r"\1&#58;", page).replace("##", "#&#35;")
+
+
+def _hash(source: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"

@@ -1,0 +1,53 @@
+"""The obligation-by-test matrix, in a size that stays readable."""
+
+from typing import NamedTuple
+
+from hajer.review.coverage import Coverage, ObligationCoverage
+
+_MOST_COLUMNS = 40
+_LONGEST_STRIP = 24
+_STATUSES = ("failing", "untested", "verified")
+
+
+class Cell(NamedTuple):
+    """`state` is `untested` for a test that names the obligation and asserts nothing, and empty for any other test."""
+
+    suite: str
+    test: str
+    state: str
+
+
+class Row(NamedTuple):
+    """`more` counts the tests that a strip has no room for."""
+
+    obligation: ObligationCoverage
+    cells: list[Cell]
+    more: int
+    passes: int
+
+
+class Matrix(NamedTuple):
+    """With too many tests for a column each, `columns` is empty and each row is a strip of its own tests."""
+
+    columns: list[tuple[str, str]]
+    rows: list[Row]
+
+
+def lay_out(coverage: Coverage) -> Matrix:
+    """Failing obligations and failed tests come first."""
+    obligations = sorted(coverage.obligations, key=lambda obligation: _STATUSES.index(obligation.status))
+    states = [_states(obligation) for obligation in obligations]
+    columns = list(dict.fromkeys(test for row in states for test in row))
+    if len(columns) > _MOST_COLUMNS:
+        columns = []
+    rows = []
+    for obligation, row in zip(obligations, states, strict=True):
+        cells = [Cell(*test, row.get(test, "")) for test in columns or list(row)[:_LONGEST_STRIP]]
+        rows.append(Row(obligation, cells, max(len(row) - len(cells), 0), list(row.values()).count("passed")))
+    return Matrix(columns, rows)
+
+
+def _states(obligation: ObligationCoverage) -> dict[tuple[str, str], str]:
+    tests = [test for test in obligation.tests if not test.passed] + [test for test in obligation.tests if test.passed]
+    states = {test[:2]: "passed" if test.passed else "failed" for test in tests}
+    return states | {test[:2]: "untested" for test in obligation.unasserted}

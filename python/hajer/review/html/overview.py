@@ -1,0 +1,92 @@
+"""The top of the report: the verdict in a sentence, and a few figures."""
+
+from typing import NamedTuple
+
+from hajer.payload.model import Stats, Status
+from hajer.payload.notes import suite_of
+from hajer.payload.totals import Totals
+from hajer.review.compare import Comparison
+from hajer.review.coverage import Coverage
+from hajer.review.html.figures import duration, moment, money, number, percent
+from hajer.review.run import Run
+from hajer.text import counted
+
+_MOST_NAMES = 5
+
+
+class Tile(NamedTuple):
+    """`state` colours the note."""
+
+    label: str
+    value: str
+    note: str = ""
+    state: str = ""
+
+
+def totals(runs: list[Run]) -> tuple[Stats, Status]:
+    added = Totals()
+    for run in runs:
+        for result in run.payload["results"]:
+            added.add(result)
+    durations = [taken for run in runs if (taken := run.payload["stats"]["durationMs"]) is not None]
+    finished = all(run.payload["status"] != "aborted" for run in runs)
+    return added.stats(sum(durations) if durations else None), added.status(finished=finished)
+
+
+def headline(stats: Stats, status: Status) -> str:
+    total, failed, errored = counted(stats["total"], "result"), stats["failed"], stats["errored"]
+    if status == "aborted":
+        return f"Aborted after {total}" + (f", {failed + errored:,} not passing" if failed or errored else "")
+    if failed:
+        return f"{failed:,} of {total} failed" + (f", {errored:,} errored" if errored else "")
+    if errored:
+        return f"{errored:,} of {total} errored"
+    return f"All {total} passed" if stats["total"] > 1 else f"{total} passed"
+
+
+def subtitle(runs: list[Run]) -> str:
+    """Which suites ran, on what, and when."""
+    payloads = [run.payload for run in runs]
+    gits = [git for payload in payloads if (git := payload["git"])]
+    parts = (
+        _names([suite_of(payload) for payload in payloads]),
+        _names([f"{git['branch'] or ''} {(git['commitSha'] or '')[:7]}".strip() for git in gits]),
+        max((moment(payload["createdAt"]) for payload in payloads), default=""),
+    )
+    return " · ".join(filter(None, parts))
+
+
+def _names(names: list[str]) -> str:
+    distinct = list(dict.fromkeys(filter(None, names)))
+    rest = len(distinct) - _MOST_NAMES
+    return ", ".join(distinct[:_MOST_NAMES]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def tiles(stats: Stats, coverage: Coverage, comparison: Comparison | None) -> list[Tile]:
+    found = [Tile("Pass rate", percent(stats["passed"], stats["total"]), f"{stats['passed']:,} of {stats['total']:,}")]
+    if coverage.obligations:
+        failing, untested = coverage.number("failing"), coverage.number("untested")
+        share = f"{coverage.number('verified'):,} of {len(coverage.obligations):,}"
+        note = _counts({"failing": failing, "untested": untested}) or "all verified"
+        found.append(Tile("Obligations verified", share, note, "failing" if failing else ""))
+    if comparison:
+        note = _counts({change: len(comparison.having(change)) for change in ("fixed", "added", "removed")})
+        state = ""
+        if comparison.lost_obligations:
+            note, state = f"{counted(len(comparison.lost_obligations), 'obligation')} lost", "failed"
+        found.append(
+            Tile("Regressions", number(len(comparison.having("regressed"))), note or "since the baseline", state)
+        )
+    if stats["durationMs"] is not None:
+        found.append(Tile("Duration", duration(stats["durationMs"])))
+    if (usage := stats["tokenUsage"]) and usage["total"]:
+        found.append(
+            Tile("Tokens", number(usage["total"]), _counts({"in": usage["prompt"], "out": usage["completion"]}))
+        )
+    if stats["cost"]:
+        found.append(Tile("Cost", money(stats["cost"]), f"{money(stats['cost'] / stats['total'])} a result"))
+    return found
+
+
+def _counts(counts: dict[str, int | None]) -> str:
+    return ", ".join(f"{count:,} {word}" for word, count in counts.items() if count)
