@@ -102,7 +102,7 @@ def _request(
         raise NoAnswerError(f"{_address(settings)} {problem}", timed_out=True) from None
     except ConnectionError as error:
         untrusted = "CERTIFICATE_VERIFY_FAILED" in str(error)
-        advice = "name its certificate authority in SSL_CERT_FILE" if untrusted else "check the network and any proxy"
+        advice = "name its certificate authority in SSL_CERT_FILE" if untrusted else "the network and any proxy"
         problem = f"could not be reached ({_safe(settings, str(error))}); check HAJER_BASE_URL, then {advice}"
         raise NoAnswerError(f"{_address(settings)} {problem}", timed_out=False) from None
 

@@ -9,10 +9,8 @@ def without_credentials(url: str) -> str:
     if not separator:
         return re.sub(r"^([^/:@]+):.*@(?=[^/:@]+:)", r"\1@", url)
     authority = rest.partition("/")[0]
-    # A colon with no port after it means that the slash was part of a password.
-    if "@" not in authority and re.search(r":(?![0-9]*$)", authority.rpartition("]")[2]):
-        authority = rest
-    credentials, at, _ = authority.rpartition("@")
+    # After a colon, a slash may be part of a password, so everything up to the last @ goes.
+    credentials, at, _ = (rest if ":" in authority else authority).rpartition("@")
     place = re.split("[?#]", rest[len(credentials) + len(at) :])[0]
     user = credentials.partition(":")[0] if "ssh" in scheme.lower() else ""
     return f"{scheme}://{user}@{place}" if user else f"{scheme}://{place}"

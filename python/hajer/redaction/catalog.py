@@ -44,15 +44,16 @@ class Catalog:
         found = self._find_literal(text)
         if not self._enabled:
             return self._joined(text, found)
-        shape = text.encode("ascii", "replace").translate(_SHAPES)
+        shape = _shape(text)
         if shape.find(b"!") < 0:
-            found += _find_shaped(text, shape, keys_only=True)
+            found += _find_shaped(text, shape)
         elif decoded := unescape(text):
             # Decoding can make a delimiter of a password's own character, so delimited values are sought in both.
             found += _find_delimited(text)
+            if "%" in text:  # It may be a plain percent sign before a number.
+                found += find_numbers(text)
             view, original = decoded
-            shape = view.encode("ascii", "replace").translate(_SHAPES)
-            inside = [*self._find_literal(view), *_find_delimited(view), *_find_shaped(view, shape)]
+            inside = [*self._find_literal(view), *_find_delimited(view), *_find_shaped(view, _shape(view))]
             found += [(original(start), original(end), category) for start, end, category in inside]
         else:
             found += (*_find_delimited(text), *_find_shaped(text, shape))
@@ -88,14 +89,18 @@ class Catalog:
         return joined
 
 
+def _shape(text: str) -> bytes:
+    return text.encode("ascii", "replace").translate(_SHAPES)
+
+
 def _find_delimited(text: str) -> Iterator[Finding]:
     yield from find_url_passwords(text)
     yield from find_fields(text)
 
 
-def _find_shaped(text: str, shape: bytes, *, keys_only: bool = False) -> list[Finding]:
+def _find_shaped(text: str, shape: bytes) -> list[Finding]:
     """Each finder runs only on a text that has what it needs, which is what keeps harmless text cheap."""
-    found: list[Finding] = [] if keys_only else list(find_emails(text))
+    found = list(find_emails(text)) if "@" in text else []
     if shape.count(b"0") >= _FEWEST_DIGITS:
         found += (*find_numbers(text), *find_ibans(text))
     if (
@@ -116,5 +121,5 @@ def _find_shaped(text: str, shape: bytes, *, keys_only: bool = False) -> list[Fi
 def _home_pattern(folders: list[str]) -> str:
     """The home directory with either slash, escaped or not, and not as a part of another path."""
     slash = r"(?:\\{0,8}/|\\{1,8})"
-    start = "" if folders[0].endswith(":") else "/"
-    return rf"(?<![\w.~-]){start}{slash.join(map(re.escape, folders))}(?![\w-]|\.\w)"
+    path = ("" if folders[0].endswith(":") else "/") + slash.join(map(re.escape, folders))
+    return rf"{path[0]}(?<![\w.~-].){path[1:]}(?![\w-]|\.\w)"

@@ -39,6 +39,7 @@ _RULES = (
     ("ya29.", rf"{_KEY}[A-Za-z0-9_.-]{{19,}}(?<!\.)", 0),
     ("_", rf"(?<=gh[pousr]_)(?:{_ALNUM}{{30}}[A-Za-z0-9_.-]*(?<!\.)|(?<!{_ALNUM}gh._){_body(_ALNUM, 20)})", 3),
     ("github_pat_", _body("[A-Za-z0-9_]", 20), 0),
+    ("hajer_", "[0-9a-f]{8}_[0-9a-f]{16,}", 0),
     ("hf_", _body(_ALNUM, 30), 0),
     ("xox", rf"(?:e\.xox)?[abcdeoprs]-{_body('[A-Za-z0-9%-]', 10)}", 0),
     ("xapp-", rf"[0-9]-{_body(_KEY, 10)}", 0),
@@ -55,8 +56,11 @@ _SHAPES = (
     ("eyJ", f"eyJ(?<!{_KEY}eyJ){_KEY}{{4,512}}+{CUT}", 0, "JWT"),
     ("PRIVATE KEY", _PRIVATE_KEY, 0, "PRIVATE_KEY"),
 )
-# A password may hold `@` and `/`, but digits and then a path are a port.
-_URL_PASSWORD = r"://[^\s/:?#\[\"<>]{0,256}+:(?![0-9]{1,5}[/?#])((?:[^\s:@\"<>]|:(?!//)){0,2048}+(?:@[^\s/?@:\"<>]{0,256}+(?=@)){0,8})@"
+# A password may hold `@` and `/`. But digits and a slash are a port, and a dotted name and a slash are the host.
+_URL_PASSWORD = (
+    r"://[^\s/:?#\[\"<>]{0,256}+:(?![0-9]{1,5}[/?])((?:[^\s:@\"<>]|:(?!//)){0,2048}+"
+    r"(?:@(?![\w-]{1,63}\.[\w.:-]{1,200}[/?,])(?:[^\s:?@\"<>]|:(?!//)){0,128}+(?=@)){0,8})@"
+)
 _WORD = "[A-Za-z][a-z]{0,17}|[A-Z]{1,15}|[A-Za-z][a-z]{1,9}-(?:based|only|like|style|token)|OAuth2"
 
 

@@ -17,8 +17,6 @@ _LONGEST_LOCAL_PART = 256
 
 
 def find_emails(text: str) -> Iterator[Finding]:
-    if "@" not in text:
-        return
     for match in compiled(_DOMAIN).finditer(text):
         at = match.start()
         if local := compiled(_LOCAL_PART_REVERSED).match(text[max(0, at - _LONGEST_LOCAL_PART) : at][::-1]):

@@ -17,7 +17,8 @@ def unescape(text: str) -> tuple[str, Callable[[int], int]] | None:
     """The decoded text and a function from its positions to the original's, or None when nothing is escaped."""
     if "\\" not in text and "%" not in text and "\x1b" not in text:
         return None
-    pieces, positions, shifts, done = [], [], [0], 0
+    pieces: list[str] = []
+    positions, shifts, done = [], [0], 0
     for match in compiled(_ESCAPE).finditer(text):
         start, end = match.span()
         pieces += text[done:start], _decoded(match[0].lstrip("\\"))
@@ -32,4 +33,6 @@ def unescape(text: str) -> tuple[str, Callable[[int], int]] | None:
 def _decoded(escape: str) -> str:
     if escape.endswith("m"):
         return " "  # A terminal colour.
+    if escape[0] == "%" and escape[1] > "7":
+        return "é"  # One byte of a letter outside ASCII; which letter does not matter.
     return _LETTERS.get(escape) or chr(int(escape[1:], 16))

@@ -29,6 +29,7 @@ def category_of(name: str) -> str | None:
 
 @functools.lru_cache(maxsize=2048)
 def _category_of(name: str) -> str | None:
+    name = compiled(r"\[redacted:\w+\]").sub(" x ", name)  # A marker's category is not a name.
     words = " " + " ".join(compiled("b64|[A-Z]+(?![a-z])|[A-Z]?[a-z]+").findall(name)).lower()
     if compiled(_SECRET).search(words):
         return None if compiled(_HARMLESS).search(words) else "SECRET"

@@ -33,12 +33,15 @@ _NORTH_AMERICAN = (
     rf"(?:[0-9]{{3}}[.{_DASHES}]|[2-9][0-9]{{2}}{_SPACE}))[0-9]{{3}}{_GAP}[0-9]{{4}}(?:x[0-9]{{1,5}})?{_END}"
 )
 _JOINT = rf"(?:{_GAP}?\(|\){_GAP}?|{_GAP})?"
+_DATE_OR_AMOUNT = r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?![0-9])|[0-9]{1,15}\.[0-9]{1,2}(?!\.?[0-9])|[0-9.]{5,19},[0-9]{2}\b"
 _INTERNATIONAL = (
-    r"\+(?<![0-9]\+)(?![0-9]{4}-[0-9]{2}-[0-9]{2}(?![0-9])|[0-9]{1,15}\.[0-9]{1,2}(?![0-9.])|[0-9]{1,3}(?:\.[0-9]{3}){1,4},[0-9])"
-    rf"(?:1(?:{_JOINT}[0-9]){{10}}|[2-9](?:{_JOINT}[0-9]){{7,14}})(?![0-9])"
+    rf"\+(?<![0-9]\+)(?!{_DATE_OR_AMOUNT})(?:1(?:{_JOINT}[0-9]){{10}}|[2-9](?:{_JOINT}[0-9]){{7,14}})(?![0-9])"
 )
 # Digits with no telling shape count only after a word that says what they are.
-_LABELLED = rf"(?i:\b(?:(ssn|social security)|(?:tele|cell)?phone|mobile|tel|fax|whatsapp|call (?:me|us) (?:at|on))\b)(?i: number| no| is|[ .:#*]){{0,6}}+\(?\Z"
+_LABELLED = (
+    r"(?i)\b(?:(ssn|social security)|(?:tele|cell)?phone|mobile|tel|fax|whatsapp|call (?:me|us) (?:at|on))\b"
+    r"(?: number| no| is|[ .:#*-]){0,6}+\(?\Z"
+)
 _LABELLED_DIGITS = rf"[0-9](?:{_JOINT}[0-9]){{8,14}}(?![0-9A-Za-z:])"
 
 _IBAN_TAIL = rf"[0-9](?<=[A-Za-z]{{2}}[0-9])[0-9](?=(?:[{_SPACES}-]?[A-Za-z0-9]){{11}})"

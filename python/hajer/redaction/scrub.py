@@ -45,7 +45,8 @@ def _scrub_once(catalog: Catalog, text: str, limit: int) -> str:
 
 
 def _replaced(text: str, found: list[Finding], reach: int) -> str:
-    pieces, done = [], 0
+    pieces: list[str] = []
+    done = 0
     for start, end, category in found:
         if start >= reach:
             break
