@@ -2,7 +2,7 @@
 
 const PAGE_SIZE = 25;
 /** @type {Record<string, string>} */
-const ENTITIES = { "&amp;": "&", "&lt;": "<", "&gt;": ">", "&#34;": '"', "&#39;": "'", "&#35;": "#", "&#58;": ":" };
+const ENTITIES = { "&amp;": "&", "&lt;": "<", "&gt;": ">", "&#34;": '"', "&#39;": "'", "&nbsp;": "\u00a0" };
 
 /** @param {string} id */
 const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
@@ -45,12 +45,12 @@ function onKey(event) {
 }
 
 /**
- * What a search looks in. Users' text is escaped, so every "<" starts one of our own tags.
+ * What a search looks in: a row's text without its labels. Users' text is escaped, so every "<" is our own.
  * @param {string} row
  */
 function textOf(row) {
   return row
-    .replace(/<h3>.*?<\/h3>|<[^>]*>/g, " ")
+    .replace(/(?:<(?:h3|div><dt)>[\w ]+|<[^>]*>)+/g, " ")
     .replace(/&[#\w]+;/g, (entity) => ENTITIES[entity] ?? entity)
     .toLowerCase();
 }
@@ -72,9 +72,9 @@ function setUpResults(form) {
   const list = byId("result-list");
   const search = /** @type {HTMLInputElement} */ (byId("search"));
   const everyRow = Array.from({ length: Number(list.dataset.total) }, (_, row) => row);
+  /** @type {(Element | undefined)[]} */
   const elements = [...list.children];
-  // Unlike outerHTML, the packed rows escape quotes, and leave no-break spaces alone; textOf reads both.
-  const markup = elements.map((element) => element.outerHTML.replaceAll("&nbsp;", "\u00a0"));
+  const markup = [...list.children].map((element) => element.outerHTML);
   const texts = markup.map(textOf);
   let matches = everyRow;
   let first = 0;
@@ -89,13 +89,21 @@ function setUpResults(form) {
   })();
 
   /** @param {number} row */
-  const elementOf = (row) =>
-    (elements[row] ??= document.createRange().createContextualFragment(markup[row] ?? "").children[0] ?? new Image());
+  function elementOf(row) {
+    elements[row] ??= document.createRange().createContextualFragment(markup[row] ?? "").children[0];
+    return /** @type {Element} */ (elements[row]);
+  }
+
+  async function everyRowReady() {
+    list.ariaBusy = "true";
+    await unpacked;
+    list.ariaBusy = "false";
+  }
 
   /** @param {number} start */
   async function show(start) {
     first = start;
-    if (matches.slice(first, first + PAGE_SIZE).some((row) => row >= markup.length)) await unpacked;
+    if (matches.slice(first, first + PAGE_SIZE).some((row) => row >= markup.length)) await everyRowReady();
     const rows = matches.slice(first, first + PAGE_SIZE);
     list.replaceChildren(...rows.map(elementOf));
     const [from, to, all] = [first + 1, first + rows.length, matches.length].map((n) => n.toLocaleString("en"));
@@ -107,15 +115,15 @@ function setUpResults(form) {
   }
 
   async function filter() {
-    if (search.value) await unpacked;
+    if (search.value) await everyRowReady();
     matches = everyRow;
     // Each choice lists the rows that it keeps.
     for (const choice of form.querySelectorAll(":checked[data-rows]")) {
       const kept = new Set(choice.getAttribute("data-rows")?.match(/\d+/g)?.map(Number));
       matches = matches.filter((row) => kept.has(row));
     }
-    for (const word of search.value.toLowerCase().match(/\S+/g) ?? []) {
-      matches = matches.filter((row) => texts[row]?.includes(word));
+    for (const [word, phrase] of search.value.toLowerCase().matchAll(/"([^"]+)"|\S+/g)) {
+      matches = matches.filter((row) => texts[row]?.includes(phrase ?? word));
     }
     await show(0);
   }
@@ -131,8 +139,7 @@ function setUpResults(form) {
     }
     await filter();
     if (row === undefined) {
-      byId("results").scrollIntoView();
-      list.querySelector("summary")?.focus({ preventScroll: true });
+      goToList();
     } else if (Number(row) < everyRow.length) {
       await show(Number(row) - (Number(row) % PAGE_SIZE));
       const element = elementOf(Number(row));
@@ -143,16 +150,20 @@ function setUpResults(form) {
   }
 
   function onChoice() {
+    void filter();
     const chosen = [...new FormData(form)].map(([name, value]) => [name, String(value)]).filter(([, value]) => value);
     history.replaceState(null, "", `#results${chosen.length ? `?${new URLSearchParams(chosen)}` : ""}`);
-    void filter();
+  }
+
+  function goToList() {
+    byId("results").scrollIntoView();
+    list.querySelector("summary")?.focus({ preventScroll: true });
   }
 
   /** @param {number} pages */
   async function turn(pages) {
     await show(first + pages * PAGE_SIZE);
-    byId("results").scrollIntoView();
-    list.querySelector("summary")?.focus({ preventScroll: true });
+    goToList();
   }
 
   form.addEventListener("input", onChoice);

@@ -11,8 +11,8 @@ import jinja2
 from markupsafe import Markup
 
 from hajer.files import JS_FOLDER
+from hajer.review import changes, phrases
 from hajer.review.html import facts, figures, matrix, waterfall
-from hajer.review.significance import METHOD
 from hajer.text import counted, plain
 
 _TEMPLATES = Path(__file__).parents[1] / "templates"
@@ -48,7 +48,7 @@ def make_environment(*folders: Path) -> jinja2.Environment:
         optimized=False,  # Folding constants costs more compile time than it saves.
     )
     environment.template_class = _Page
-    environment.globals.update(assets=assets(), significance_method=METHOD)
+    environment.globals.update(assets=assets())
     environment.filters.update(
         counted=counted,
         duration=figures.duration,
@@ -57,13 +57,19 @@ def make_environment(*folders: Path) -> jinja2.Environment:
         percent=figures.percent,
         moment=figures.moment,
         pairs=figures.pairs,
-        movements=figures.movements,
         why=facts.why,
         about=facts.about,
         about_run=facts.about_run,
         warnings=facts.warnings,
         tally=facts.tally,
-        notable=facts.notable,
+        own_error=facts.own_error,
+        change_groups=facts.change_groups,
+        blockers=changes.blockers,
+        explanations=changes.explanations,
+        outcome_move=changes.outcome_move,
+        remarks=changes.remarks,
+        gaps=phrases.coverage_gaps,
+        suite_name=phrases.suite_name,
         bars=waterfall.bars,
         matrix=matrix.lay_out,
     )

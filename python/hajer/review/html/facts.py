@@ -1,17 +1,25 @@
 """The labelled facts of a result, a run and a comparison. Those that are unknown are left out."""
 
 from collections import Counter
+from itertools import groupby
 
 from hajer.payload.model import Payload, Result
-from hajer.payload.notes import is_note, partial_reason, repeats_of
-from hajer.review.compare import CHANGES, Comparison, TestChange
+from hajer.payload.notes import is_note, repeats_of
+from hajer.review.changes import Entry, notable
+from hajer.review.compare import CHANGES, Comparison
 from hajer.review.html.figures import duration, moment, money, number
+from hajer.review.problems import reasons_of
 
 
 def why(result: Result) -> str:
     """The start of the first reason that the result did not pass."""
-    reasons = (assertion["reason"] for assertion in result["assertions"] if not assertion["passed"])
-    return (result["error"] or next(reasons, ""))[:300]
+    return reasons_of(result)[0][:300]
+
+
+def own_error(result: Result) -> str | None:
+    """The result's error, unless it only repeats a failed assertion's reason."""
+    error = result["error"]
+    return error if error and reasons_of(result)[0] == error else None
 
 
 def about(result: Result, file: str | None, line: int | None) -> list[tuple[str, str]]:
@@ -34,10 +42,7 @@ def about(result: Result, file: str | None, line: int | None) -> list[tuple[str,
 def about_run(payload: Payload) -> list[tuple[str, str]]:
     stats, git, engine, repeats = payload["stats"], payload["git"], payload["engine"], repeats_of(payload).default
     facts = [
-        ("Suite", payload["suiteId"]),
-        ("Description", payload["config"]["description"]),
         ("Results", f"{stats['passed']:,} passed, {stats['failed']:,} failed, {stats['errored']:,} errored"),
-        ("Partial", partial_reason(payload)),
         ("Repeats", str(repeats) if repeats > 1 else None),
         ("Started", moment(payload["createdAt"])),
         ("Duration", None if stats["durationMs"] is None else duration(stats["durationMs"])),
@@ -65,10 +70,6 @@ def tally(comparison: Comparison) -> list[tuple[str, int]]:
     return [(change, counts[change]) for change in CHANGES if counts[change]]
 
 
-def notable(comparison: Comparison) -> list[tuple[str, list[TestChange]]]:
-    """The tests worth a line, by kind. An unchanged one is, when its pass rate or its trajectory moved."""
-    groups: dict[str, list[TestChange]] = {kind: [] for kind in (*CHANGES, "noise")}
-    for test in comparison.tests:
-        if test.change != "unchanged" or test.noise or test.trajectory:
-            groups["noise" if test.noise else test.change].append(test)
-    return [(kind, tests) for kind, tests in groups.items() if tests]
+def change_groups(comparison: Comparison) -> list[tuple[str, list[Entry]]]:
+    """The tests worth a line, by kind."""
+    return [(kind, list(group)) for kind, group in groupby(notable(comparison), key=lambda entry: entry.kind)]

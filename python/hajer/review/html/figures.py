@@ -1,10 +1,9 @@
 """Values as pages show them. An unknown one is a dash."""
 
 import json
-from collections.abc import Callable
 from typing import Any
 
-from hajer.review.compare import TestChange
+from hajer.review import phrases
 
 _UNKNOWN = "–"
 _JSON = json.JSONEncoder(ensure_ascii=False)
@@ -32,8 +31,7 @@ def number(value: float | None) -> str:
 
 
 def percent(part: int, whole: int) -> str:
-    """Rounded down, so that only all of them is 100%."""
-    return f"{part * 1000 // whole / 10:g}%" if whole else _UNKNOWN
+    return phrases.percent(100 * part / whole) if whole else _UNKNOWN
 
 
 def moment(timestamp: str) -> str:
@@ -46,15 +44,3 @@ def pairs(values: dict[str, Any]) -> list[tuple[str, str]]:
         (key, value if type(value) is str else str(value) if type(value) is int else _JSON.encode(value))
         for key, value in values.items()
     ]
-
-
-def movements(test: TestChange) -> list[str]:
-    """Such as `tokens 120 → 310`, for each figure that differs between the sides."""
-    if test.base is None or test.head is None:
-        return []
-    moves: list[tuple[str, Callable[[float | None], str], float | None, float | None]] = [
-        ("tokens", number, test.base.tokens, test.head.tokens),
-        ("cost", money, test.base.cost, test.head.cost),
-        ("latency", duration, test.base.latency_ms, test.head.latency_ms),
-    ]
-    return [f"{name} {show(old)} → {show(new)}" for name, show, old, new in moves if show(old) != show(new)]

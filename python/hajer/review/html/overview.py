@@ -8,10 +8,9 @@ from hajer.payload.totals import Totals
 from hajer.review.compare import Comparison
 from hajer.review.coverage import Coverage
 from hajer.review.html.figures import duration, moment, money, number, percent
+from hajer.review.phrases import some
 from hajer.review.run import Run
 from hajer.text import counted
-
-_MOST_NAMES = 5
 
 
 class Tile(NamedTuple):
@@ -57,18 +56,16 @@ def subtitle(runs: list[Run]) -> str:
 
 
 def _names(names: list[str]) -> str:
-    distinct = list(dict.fromkeys(filter(None, names)))
-    rest = len(distinct) - _MOST_NAMES
-    return ", ".join(distinct[:_MOST_NAMES]) + (f" and {rest:,} more" if rest > 0 else "")
+    return some(list(dict.fromkeys(filter(None, names))), 5)
 
 
 def tiles(stats: Stats, coverage: Coverage, comparison: Comparison | None) -> list[Tile]:
     found = [Tile("Pass rate", percent(stats["passed"], stats["total"]), f"{stats['passed']:,} of {stats['total']:,}")]
     if coverage.obligations:
         failing, untested = coverage.number("failing"), coverage.number("untested")
-        share = f"{coverage.number('verified'):,} of {len(coverage.obligations):,}"
+        share = f"{coverage.number('verified'):,}/{len(coverage.obligations):,} verified"
         note = _counts({"failing": failing, "untested": untested}) or "all verified"
-        found.append(Tile("Obligations verified", share, note, "failing" if failing else ""))
+        found.append(Tile("Obligations", share, note, "failing" if failing else ""))
     if comparison:
         note = _counts({change: len(comparison.having(change)) for change in ("fixed", "added", "removed")})
         state = ""
