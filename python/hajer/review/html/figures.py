@@ -13,7 +13,7 @@ def duration(milliseconds: float | None) -> str:
     if milliseconds is None:
         return _UNKNOWN
     if milliseconds < 1000:
-        return f"{round(milliseconds)} ms"
+        return f"{round(milliseconds) or '<1'} ms"
     if milliseconds < 59_950:
         return f"{milliseconds / 1000:.1f} s"
     minutes, seconds = divmod(int(milliseconds + 500) // 1000, 60)

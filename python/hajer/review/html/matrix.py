@@ -5,7 +5,7 @@ from typing import NamedTuple
 from hajer.review.coverage import Coverage, ObligationCoverage
 
 _MOST_COLUMNS = 40
-_LONGEST_STRIP = 24
+_LONGEST_STRIP = 16
 _STATUSES = ("failing", "untested", "verified")
 
 

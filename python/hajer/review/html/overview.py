@@ -77,13 +77,11 @@ def tiles(stats: Stats, coverage: Coverage, comparison: Comparison | None) -> li
     if stats["durationMs"] is not None:
         found.append(Tile("Duration", duration(stats["durationMs"])))
     if (usage := stats["tokenUsage"]) and usage["total"]:
-        found.append(
-            Tile("Tokens", number(usage["total"]), _counts({"in": usage["prompt"], "out": usage["completion"]}))
-        )
+        found.append(Tile("Tokens", number(usage["total"]), f"{number(usage['total'] // stats['total'])} a result"))
     if stats["cost"]:
         found.append(Tile("Cost", money(stats["cost"]), f"{money(stats['cost'] / stats['total'])} a result"))
     return found
 
 
-def _counts(counts: dict[str, int | None]) -> str:
+def _counts(counts: dict[str, int]) -> str:
     return ", ".join(f"{count:,} {word}" for word, count in counts.items() if count)

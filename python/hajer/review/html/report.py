@@ -21,7 +21,6 @@ from hajer.review.run import Run
 # Later rows are packed, and the page's script unpacks them: the file is small and its first screen is quick.
 PLAIN_ROWS = 200
 _BLOCK_ROWS = 250
-_OPEN_ROWS = 3
 
 
 def render_html(runs: list[Run], manifest: Manifest | None, baseline: list[Run] | None) -> str:
@@ -37,7 +36,7 @@ def render_html(runs: list[Run], manifest: Manifest | None, baseline: list[Run] 
                 result,
                 details,
                 f"r{row}",
-                row < _OPEN_ROWS and result["outcome"] != "passed",
+                row == 0 and result["outcome"] != "passed",
                 labels,
                 flaky,
                 change,
