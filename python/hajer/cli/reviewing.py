@@ -12,6 +12,7 @@ import click
 
 from hajer.errors import HajerError
 from hajer.payload.encode import encode
+from hajer.payload.model import Payload
 from hajer.payload.notes import suite_of
 from hajer.payload.read import read_payload
 from hajer.project.details import read_result_details
@@ -93,13 +94,22 @@ def _outcomes(run: Run) -> list[tuple[str, str]]:
 
 
 def _read_run(settings: Settings, path: Path, details: bool) -> Run:
-    gc.disable()  # A payload is many objects with no cycles, and the process is short: collecting only costs time.
-    payload = read_payload(path)
+    payload = _read_for_good(path)
     if not details:
         return Run(payload, path)
     # A --payload-out copy has its details in the run's own directory.
     kept = runs_folder(settings) / payload["runId"]
     return Run(payload, path, read_result_details(path.parent, payload) or read_result_details(kept, payload))
+
+
+def _read_for_good(path: Path) -> Payload:
+    """The process is short and a payload is many objects, so neither scanning nor freeing them is worth the time."""
+    gc.disable()
+    payload = read_payload(path)
+    cycle: list[object] = [payload]
+    cycle.append(cycle)
+    gc.freeze()
+    return payload
 
 
 def _latest_runs(settings: Settings, details: bool) -> list[Run]:

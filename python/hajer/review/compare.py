@@ -5,12 +5,13 @@ from typing import Literal, NamedTuple
 
 from hajer.errors import HajerError
 from hajer.payload.model import Payload, Provider, Result
-from hajer.payload.notes import partial_reason, shard_of, suite_of
+from hajer.payload.notes import partial_reason, repeats_of, shard_of, suite_of
 from hajer.review.coverage import evidence_of
-from hajer.review.flakiness import Test, Variant, group_tests
+from hajer.review.flakiness import Test, Variant, group_tests, is_unnamed
 from hajer.review.run import Run
 from hajer.review.significance import chance_of_drop, is_drop
 from hajer.review.trajectory import trajectory_changes
+from hajer.text import counted
 
 Change = Literal["regressed", "fixed", "unchanged", "added", "removed"]
 CHANGES: tuple[Change, ...] = ("regressed", "fixed", "added", "removed", "unchanged")
@@ -97,7 +98,12 @@ def _notes(suite: str, base: Payload | None, head: Payload | None) -> list[str]:
     if base["runId"] == head["runId"]:
         return [f"suite {suite}: base and head are the same run"]
     sides = (("base", partial_reason(base)), ("head", partial_reason(head)))
-    return [f"suite {suite}: the {side} is partial ({reason})" for side, reason in sides if reason]
+    notes = [f"the {side} is partial ({reason})" for side, reason in sides if reason]
+    if (before := repeats_of(base).default) != (after := repeats_of(head).default):
+        notes.append(f"each test ran {counted(before, 'time')} in the base and {counted(after, 'time')} in the head")
+    if any(map(is_unnamed, head["results"])):
+        notes.append("tests with no metadata.testCaseId are lined up by their position")
+    return [f"suite {suite}: {note}" for note in notes]
 
 
 def _compare_suite(suite: str, base: Payload | None, head: Payload | None) -> list[TestChange]:

@@ -1,7 +1,7 @@
 """Rows grouped into tests, with repeats told from variants, and each test's pass rate."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from typing import Literal, NamedTuple
 
 from hajer.payload.model import Payload, Provider, Result
@@ -61,7 +61,7 @@ class Test(NamedTuple):
 def group_tests(payload: Payload, details: list[ResultDetails] | None = None) -> list[Test]:
     """The run's tests, in the suite's order. Only rows that are surely repeats of each other share a variant.
 
-    `details` tells apart the repeats of tests that have neither a testCaseId nor a description.
+    `details` tells apart neighbouring tests that look alike in the payload.
     """
     results, repeats = payload["results"], repeats_of(payload)
     order = sorted(range(len(results)), key=lambda row: (results[row]["testIdx"], results[row]["promptIdx"]))
@@ -69,8 +69,7 @@ def group_tests(payload: Payload, details: list[ResultDetails] | None = None) ->
     for row in order:
         result = results[row]
         test_id, provider, column = result["testCaseId"], result["provider"], result["promptIdx"]
-        named = test_id != f"{result['testIdx']}-{column}"
-        groups[test_id if named else None, (provider["id"], provider["label"], column)].append(row)
+        groups[None if is_unnamed(result) else test_id, (provider["id"], provider["label"], column)].append(row)
     prompts = _prompt_ordinals({column for _, column in groups}, payload["config"]["providerIds"])
     tests: list[Test] = []
     for (name, place), rows in groups.items():
@@ -92,6 +91,11 @@ def reaches_pass_rate(payload: Payload, rate: float, details: list[ResultDetails
     return all(variant.rate >= rate for test in group_tests(payload, details) for variant in test.variants)
 
 
+def is_unnamed(result: Result) -> bool:
+    """Whether the id is only the row's place, as for a test with no testCaseId."""
+    return result["testCaseId"] == f"{result['testIdx']}-{result['promptIdx']}"
+
+
 def _prompt_ordinals(columns: set[_Column], provider_ids: list[str]) -> dict[_Column, int]:
     """A provider's columns are adjacent, so a prompt with no rows in this run still keeps its number."""
     first: dict[tuple[str, str | None], int] = {}
@@ -108,10 +112,8 @@ def _variant(results: list[Result], rows: list[int]) -> Variant:
 def _variants(results: list[Result], details: list[ResultDetails] | None, rows: list[int], times: int) -> list[Variant]:
     if times == 1:
         return [Variant([row], int(results[row]["outcome"] == "passed")) for row in rows]
-    variants = [
-        _variant(results, repeats) for alike in _alike(results, details, rows) for repeats in _strides(alike, times)
-    ]
-    return sorted(variants, key=lambda variant: results[variant.rows[0]]["testIdx"])
+    found = [repeats for alike in _alike(results, details, rows, times) for repeats in _strides(alike, times)]
+    return [_variant(results, repeats) for repeats in sorted(found, key=lambda rows: results[rows[0]]["testIdx"])]
 
 
 def _unnamed_tests(
@@ -119,27 +121,40 @@ def _unnamed_tests(
 ) -> Iterator[Test]:
     """Such a test's id differs on every row, so each variant stands as a test of its own."""
     found: list[list[int]] = []
-    for alike in _alike(results, details, rows) if times > 1 else [rows]:
-        # Undescribed rows could be several tests (A A B B) or one test's variants (A B A B).
-        unclear = len(alike) > times and not details and not results[alike[0]]["description"]
-        found.extend([[row] for row in alike] if unclear or times == 1 else _strides(alike, times))
-    taken: set[int] = set()
-    for repeats in sorted(found, key=lambda repeats: results[repeats[0]]["testIdx"]):
+    for alike in _alike(results, details, rows, times) if times > 1 else [rows]:
+        # More rows than repeats could be several tests (A A B B) or one test's variants (A B A B).
+        sure = times > 1 and (len(alike) <= times or (details and len(_split(alike, _source(details))) == 1))
+        found += _strides(alike, times) if sure else [[row] for row in alike]
+    position = -1
+    for repeats in sorted(found, key=lambda rows: results[rows[0]]["testIdx"]):
         first = results[repeats[0]]
-        position = first["testIdx"] if len(repeats) == 1 else sum(divmod(first["testIdx"], times))
-        while position in taken:
-            position += 1
-        taken.add(position)
+        position = max(first["testIdx"] // (times if len(repeats) > 1 else 1), position + 1)
         yield Test(first["testCaseId"], first["provider"], prompt, [_variant(results, repeats)], position)
 
 
-def _alike(results: list[Result], details: list[ResultDetails] | None, rows: list[int]) -> list[list[int]]:
-    """Splits rows that cannot be of one test, since tests may share an id or have none."""
+def _alike(results: list[Result], details: list[ResultDetails] | None, rows: list[int], times: int) -> list[list[int]]:
+    """Parts rows that cannot be repeats of each other, since tests may share an id or have none."""
+    groups = _split(rows, lambda row: (results[row]["description"], *results[row]["obligationIds"]))
+    # One test's rows are numbered in one stretch.
+    stretch = {row: results[row]["testIdx"] - place for place, row in enumerate(rows)}
+    clues: list[Callable[[int], Hashable]] = [stretch.__getitem__]
+    if details:
+        clues += [lambda row: (details[row]["file"], details[row]["line"]), _source(details)]
+    for clue in clues:
+        # A clue that cuts through repeats, as a var holding a session id does, is no clue.
+        parts = [(group, _split(group, clue) if len(group) > times else [group]) for group in groups]
+        groups = [one for group, cut in parts for one in ([group] if any(len(one) % times for one in cut) else cut)]
+    return groups
+
+
+def _source(details: list[ResultDetails]) -> Callable[[int], Hashable]:
+    return lambda row: (details[row]["file"], details[row]["line"], repr(details[row]["vars"]))
+
+
+def _split(rows: list[int], key: Callable[[int], Hashable]) -> list[list[int]]:
     groups: defaultdict[Hashable, list[int]] = defaultdict(list)
     for row in rows:
-        result = results[row]
-        source = (details[row]["file"], details[row]["line"], repr(details[row]["vars"])) if details else None
-        groups[result["description"], result["workflowId"], tuple(result["obligationIds"]), source].append(row)
+        groups[key(row)].append(row)
     return list(groups.values())
 
 

@@ -16,8 +16,8 @@ from hajer.review.spans import tools_of
 from hajer.text import counted, one_line
 
 _Item = TypeVar("_Item")
-# Markup, bare links and emoji codes. An underscore inside a word is not emphasis, so ids stay searchable.
-_MARKUP = re.compile(r"[\\`*\[\]|~$#<>&@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.", re.IGNORECASE)
+# Markup and bare links. An underscore inside a word is not emphasis, so ids stay searchable.
+_MARKUP = re.compile(r"[\\`*\[\]|~$#<>&@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", re.IGNORECASE)
 # GitHub finds mentions and addresses after it has undone backslashes.
 _REPLACEMENTS = {"<": "&lt;", ">": "&gt;", "&": "&amp;", "@": "@<!-- -->"}
 

@@ -9,6 +9,7 @@ from hajer.errors import HajerError
 from hajer.payload.model import Payload, Result
 from hajer.payload.notes import Shard, repeats_of, shard_note, shard_of, suite_of
 from hajer.payload.totals import Totals
+from hajer.review.flakiness import is_unnamed
 from hajer.review.run import Run
 
 # What the shards of one run have in common.
@@ -118,6 +119,6 @@ def _results(payloads: list[Payload]) -> list[Result]:
 def _moved(result: Result, offset: int) -> Result:
     moved = result.copy()
     moved["testIdx"] += offset
-    if result["testCaseId"] == f"{result['testIdx']}-{result['promptIdx']}":
+    if is_unnamed(result):
         moved["testCaseId"] = f"{moved['testIdx']}-{moved['promptIdx']}"
     return moved

@@ -1,0 +1,168 @@
+from itertools import combinations
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hajer.errors import HajerError
+from hajer.review.changes import explanations, usage_means
+from hajer.review.compare import compare_runs
+from hajer.review.significance import chance_of_drop
+from review_cases import calling, rows, run_of, shard
+
+
+def changes(base, head):
+    return [(test.id, test.change) for test in compare_runs([base], [head]).tests]
+
+
+def column(provider, prompt_index, letter, label=None, test_index=1):
+    return rows("a", letter, provider={"id": provider, "label": label}, promptIdx=prompt_index, testIdx=test_index)
+
+
+def test_tests_line_up_by_id_whatever_their_order():
+    base = run_of(rows("broke", "P") + rows("mended", "E") + rows("same", "F") + rows("gone", "P"))
+    head = run_of(rows("new", "F") + rows("same", "E") + rows("mended", "P") + rows("broke", "E"))
+    assert dict(changes(base, head)) == {
+        "new": "added",
+        "same": "unchanged",
+        "mended": "fixed",
+        "broke": "regressed",
+        "gone": "removed",
+    }
+
+
+def test_one_id_in_two_suites_is_two_tests():
+    base = [run_of(rows("a", "P")), run_of(rows("a", "F"), suiteId="billing")]
+    head = [run_of(rows("a", "F"), suiteId="billing"), run_of(rows("a", "P"))]
+    assert [test.change for test in compare_runs(base, head).tests] == ["unchanged"] * 2
+
+
+def test_reordered_and_added_providers_keep_their_prompts():
+    base = run_of(column("x", 0, "P") + column("x", 1, "F") + column("y", 2, "F") + column("y", 3, "P"))
+    added = column("z", 0, "P") + column("z", 1, "P")
+    head = run_of(added + column("y", 2, "F") + column("y", 3, "P") + column("x", 4, "P") + column("x", 5, "F"))
+    assert [change for _, change in changes(base, head)] == ["added"] * 2 + ["unchanged"] * 4
+
+
+def test_a_prompt_that_did_not_run_does_not_shift_the_next():
+    base = run_of(column("file://provider.py", 0, "P") + column("file://provider.py", 1, "F"))
+    assert changes(base, run_of(column("file://provider.py", 1, "F"))) == [("a", "unchanged"), ("a", "removed")]
+
+
+def test_a_new_model_under_the_same_label_is_compared_and_another_provider_is_not():
+    assert changes(run_of(column("v1", 0, "P", "agent")), run_of(column("v2", 0, "F", "agent"))) == [("a", "regressed")]
+    assert changes(run_of(column("v1", 0, "P")), run_of(column("v2", 0, "F"))) == [("a", "added"), ("a", "removed")]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "change"),
+    [
+        ("PPPPP", "PPPPF", "regressed"),
+        ("PF", "FP", "regressed"),
+        ("P", "PF", "regressed"),
+        ("F", "FF", "regressed"),
+        ("PF", "PPF", "unchanged"),
+        ("PF", "PP", "fixed"),
+    ],
+)
+def test_without_a_repeat_count_any_new_failure_regresses(before, after, change):
+    assert changes(run_of(rows("a", before)), run_of(rows("a", after))) == [("a", change)]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "change", "noise"),
+    [
+        ("PPPPP", "PPPPF", "unchanged", True),
+        ("PPPPP", "PPFFF", "unchanged", True),
+        ("PPPPP", "PFFFF", "regressed", False),
+        ("PPPPF", "FFFFF", "regressed", False),
+        ("PPPPF", "FPPPP", "unchanged", False),
+        ("PFFFF", "PPPPP", "fixed", False),
+        ("PP", "FF", "regressed", False),
+        ("P", "FF", "regressed", False),
+        ("PPPPP", "F", "regressed", False),
+        ("FF", "PP", "fixed", False),
+    ],
+)
+def test_repeats_are_compared_by_pass_rate(before, after, change, noise):
+    base, head = (run_of(rows("a", letters), repeat=len(letters)) for letters in (before, after))
+    [test] = compare_runs([base], [head]).tests
+    assert (test.change, test.noise) == (change, noise)
+
+
+def test_one_variant_that_stops_passing_regresses_among_many_repeats():
+    assert changes(run_of(rows("a", "PPPPPP" * 2), 2), run_of(rows("a", "PPPPPF" * 2), 2)) == [("a", "regressed")]
+
+
+def test_tests_with_no_id_line_up_across_repeat_counts():
+    def run(times, second):
+        return run_of(rows(None, "P" * times, description="x") + rows(None, second * times, description="y"), times)
+
+    assert changes(run(1, "P"), run(3, "F")) == [("0-0", "unchanged"), ("3-0", "regressed")]
+
+
+@given(st.lists(st.booleans(), min_size=1, max_size=6), st.lists(st.booleans(), min_size=1, max_size=6))
+def test_the_p_value_is_the_share_of_all_deals_that_are_as_bad(before, after):
+    deals = list(combinations(before + after, len(after)))
+    share = sum(sum(deal) <= sum(after) for deal in deals) / len(deals)
+    assert chance_of_drop(sum(before), len(before), sum(after), len(after)) == pytest.approx(share)
+
+
+@pytest.mark.parametrize(
+    ("head", "lost"),
+    [
+        (run_of(rows("b", "P")), ["obl"]),
+        (run_of(rows("a", "P")), ["obl"]),
+        (run_of(rows("a", "P", obligationIds=["obl"], assertions=[])), ["obl"]),
+        (run_of(rows("renamed", "P", obligationIds=["obl"])), []),
+        (run_of(rows("a", "P", obligationIds=["obl"]), suiteId="moved"), []),
+        (run_of(rows("b", "P"), filters={"workflowId": "wf_other", "obligationIds": []}), []),
+        (run_of(rows("a", "P"), filters={"workflowId": "wf_orders", "obligationIds": []}), ["obl"]),
+    ],
+)
+def test_an_obligation_that_lost_its_last_test_fails_the_comparison(head, lost):
+    comparison = compare_runs([run_of(rows("a", "P", obligationIds=["obl"]))], [head])
+    assert (comparison.lost_obligations, comparison.failed) == (lost, bool(lost))
+
+
+def test_an_aborted_head_fails_and_an_aborted_base_is_noted():
+    whole, aborted = run_of(rows("a", "P")), run_of(rows("a", "P"), status="aborted")
+    assert compare_runs([whole], [aborted]).failed
+    assert compare_runs([], [aborted]).failed
+    assert not compare_runs([aborted], [whole]).failed
+    assert compare_runs([aborted], [whole]).notes == ["suite orders: the base is partial (aborted)"]
+
+
+def test_two_runs_of_a_suite_on_one_side_are_refused():
+    with pytest.raises(HajerError, match="hajer merge"):
+        compare_runs([], [shard(1, 2, rows("a", "P")), shard(2, 2, rows("b", "P"))])
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        (calling("find", "status"), calling("find", "guess"), ["no longer calls status", "now calls guess"]),
+        (calling("find", "status") | {"spans": []}, calling("find") | {"spans": []}, ["no longer calls status"]),
+        (calling("find"), calling("find", "find"), ["calls find 2 times, was 1"]),
+        (calling("a", "b"), calling("b", "a"), ["calls tools in another order: b, a (was a, b)"]),
+        (calling("a", arguments="1"), calling("a", arguments="2"), ["calls a with other arguments"]),
+        (calling(components=["cmp_a"]), calling(), ["no longer runs cmp_a"]),
+        (calling("a", "a"), calling("a", "a") | {"spans": []}, []),
+        (calling("a"), {"spanSummary": None}, []),
+    ],
+)
+def test_the_trajectory_says_what_changed_and_no_more_than_is_known(before, after, expected):
+    [test] = compare_runs([run_of(rows("a", "P", **before))], [run_of(rows("a", "P", **after))]).tests
+    assert test.trajectory == expected
+
+
+def test_usage_is_compared_over_tests_on_both_sides():
+    def used(test_id, tokens, cost, latency):
+        usage = {"prompt": None, "completion": None, "total": tokens, "cached": None}
+        return rows(test_id, "P", tokenUsage=usage, cost=cost, latencyMs=latency)
+
+    comparison = compare_runs(
+        [run_of(used("a", 100, 0.01, 20))], [run_of(used("a", 150, 0.02, 30) + used("b", 9, 9, 9))]
+    )
+    assert [(old, new) for _, old, new in usage_means(comparison)] == [(100, 150), (0.01, 0.02), (20, 30)]
+    assert explanations(comparison.tests[0]) == ["tokens 100 → 150 (+50%)", "cost $0.01 → $0.02 (+100%)"]
