@@ -35,7 +35,7 @@ _HOSTILE = (
     ),
     *("://a:", "://a:@", "bearer ", "Basic a", "-----BEGIN PRIVATE KEY-----", "AKIA", "xoxb-", "ghp_", "ya29.", ":"),
     *("password=", 'password="', "password=[", "token: a b ", "pin: ", "\\", "\\n", "%41", "[redacted:", "/home/ann"),
-    *("[redacted:SSN]", "(415) 555-0132", "password=,", "phone:1", '\\\\"'),
+    *("[redacted:SSN]", "(415) 555-0132", "password=,", "phone:1", "password is ", '\\\\"'),
 )
 
 
@@ -44,7 +44,7 @@ def _redactor() -> Redactor:
 
 
 def _filled(unit: str, size: int) -> str:
-    return (unit * (size // len(unit) + 1))[:size]
+    return unit * (size // len(unit))
 
 
 def _seconds(*texts: str, rounds: int = 5) -> list[float]:

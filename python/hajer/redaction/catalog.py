@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from hajer.redaction.credentials import find_http_credentials, find_keys, find_url_passwords
+from hajer.redaction.credentials import find_http_credentials, find_keys, find_stated_passwords, find_url_passwords
 from hajer.redaction.emails import find_emails
 from hajer.redaction.escapes import unescape
 from hajer.redaction.fields import find_fields
@@ -115,6 +115,8 @@ def _find_shaped(text: str, shape: bytes) -> list[Finding]:
         found += find_keys(text)
     if "earer" in text or "asic " in text or "EARER" in text or "ASIC " in text:
         found += find_http_credentials(text)
+    if "assword " in text:
+        found += find_stated_passwords(text)
     return found
 
 

@@ -61,6 +61,11 @@ _URL_PASSWORD = (
     r"://[^\s/:?#\[\"<>]{0,256}+:(?![0-9]{1,5}[/?])((?:[^\s:@\"<>]|:(?!//)){0,2048}+"
     r"(?:@(?![\w-]{1,63}\.[\w.:-]{1,200}[/?,])(?:[^\s:?@\"<>]|:(?!//)){0,128}+(?=@)){0,8})@"
 )
+# In a sentence, only quotes or something other than a word tell a password from "is wrong".
+_STATED_PASSWORD = (
+    r"assword(?:(?<=--password) |(?<=[Pp]assword) is(?: now)?:? )(?:\\{0,7}[\"'`]([^\n\"'`]{1,128}?)\\{0,7}[\"'`](?!\w)"
+    r"|\*{0,2}+((?=[^\s\"\\]{0,64}[0-9#$%&@_])[^\s\"\\]{4,}(?<![.,*])))"
+)
 _WORD = "[A-Za-z][a-z]{0,17}|[A-Z]{1,15}|[A-Za-z][a-z]{1,9}-(?:based|only|like|style|token)|OAuth2"
 
 
@@ -76,6 +81,11 @@ def find_url_passwords(text: str) -> Iterator[Finding]:
     if "@" in text and "://" in text:
         for match in compiled(_URL_PASSWORD).finditer(text):
             yield *match.span(1), "URL_PASSWORD"
+
+
+def find_stated_passwords(text: str) -> Iterator[Finding]:
+    for match in compiled(_STATED_PASSWORD).finditer(text):
+        yield *match.span(match.lastindex or 0), "SECRET"
 
 
 def find_http_credentials(text: str) -> Iterator[Finding]:

@@ -17,6 +17,7 @@ _BARE = (
 )
 _LINE = r"(?:[^\r\n\"\\]++|\\++(?![nr\"])|\"(?=[A-Za-z0-9]))++"
 _BLOCK = r"[|>][+-]?\r?\n([ \t]++)[^\n]*+(?:\n\1[^\n]*+)*+"
+_NEXT_LINE = r"\r?\n[ \t]{0,64}+([^\s:\"]++)(?=\r?\n|\"|\Z)"
 _NOTHING = r"(?i:true|false|null|none|undefined|\*+)"
 # Names that are also ordinary words, as in "the secret: more butter".
 _EVERYDAY = r"(?i:(?:\w+ )?(?:secrets?|token|authorization|auth|credentials?|cookies?|pin|bearer|sig))"
@@ -89,6 +90,8 @@ def _after_label(text: str, position: int, name: str, name_start: int) -> tuple[
     """The value in `name: value`, which may hold spaces when it has a line to itself."""
     if block := compiled(_BLOCK).match(text, position):
         return block.span()
+    if alone := compiled(_NEXT_LINE).match(text, position):
+        return alone.span(1)
     if compiled(_EVERYDAY).fullmatch(name) and compiled(r"[A-Za-z][a-z]{0,14},? [a-z]+\b(?![\w=-])").match(
         text, position, position + 64
     ):

@@ -12,7 +12,8 @@ _SECRET = (
     r"|(?:api|access|secret|private|signing|encryption|master|account|subscription|license|auth|client|app|ssh"
     r"|session|service|openai|anthropic|stripe|aws) ?keys?"
     r"|(?:access|refresh|auth|api) tokens| passwords| secrets)"
-    r"(?: (?:value|hash|base|confirm|confirmation|string|header|data|b64|json|old|new|prod|production|live|test|dev))?$"
+    r"(?: (?:value|hash|base|confirm|confirmation|string|header|data|b64|pem|json|old|new"
+    r"|prod|production|live|test|dev))?$"
 )
 _HARMLESS = (
     r" (?:page|next|continuation|pagination|sync|cursor|eos|bos|pad|unk|sep|stop|first|last|per|max|unexpected"

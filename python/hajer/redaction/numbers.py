@@ -25,6 +25,7 @@ _CUT_CARD = (
 )
 # The networks' prefixes and lengths. A tenth of all numbers pass the checksum, timestamps among them.
 _ISSUED = "4(?:.{12}|.{15}|.{18})|(?:5[1-5]|2[2-7]).{14}|3[47].{13}|3[0689](?:.{12}|.{14})|(?:35|5[06-8]|6.).{14,17}"
+_UUID = "[0-9A-Fa-f]{8}(?:-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}"
 _DOUBLED = str.maketrans("0123456789", "0246813579")
 
 _SSN = rf"{_START}(?<![A-Z]-)(?<!#)(?!000|666)[0-9]{{3}}({_DASH}|{_SPACE})(?!00)[0-9]{{2}}\1(?!0000)[0-9]{{4}}{_END}"
@@ -107,11 +108,15 @@ def _digits(text: str) -> str:
 
 def _is_inside_id(text: str, start: int, end: int) -> bool:
     """Whether the digits belong to a hash, a UUID or the fraction of a decimal."""
+    if not text[start:end].isdigit():
+        uuids = compiled(_UUID).finditer(text, max(0, start - 36), end + 36)
+        return any(uuid.start() <= start < uuid.end() for uuid in uuids)
     before, after = text[max(0, start - 24) : start], text[end : end + 24]
-    if compiled(r"(?<![0-9])[0-9]{1,12}\.\Z").search(before) and text[start:end].isdigit():
+    if compiled(r"(?<![0-9])[0-9]{1,12}\.\Z").search(before):
         return True
-    word = compiled(r"[0-9A-Fa-f]*\Z").findall(before)[0] + compiled("^[0-9A-Fa-f]*").findall(after)[0]
-    return bool(word) and not (word.isalpha() and len(word) < 6) and text[start:end].isdigit()
+    rest = compiled(r"[0-9A-Fa-f]*\Z").findall(before)[0] + compiled("^[0-9A-Fa-f]*").findall(after)[0]
+    # A few letters are the edge of a word, as in `card4111...`, unless they make up a span id's 16 characters.
+    return bool(rest) and (not rest.isalpha() or len(rest) > 5 or len(rest) + end - start == 16)
 
 
 def find_ibans(text: str) -> Iterator[Finding]:
@@ -120,11 +125,13 @@ def find_ibans(text: str) -> Iterator[Finding]:
         if not (length := _IBAN_LENGTHS.get(text[start : start + 2].upper())):
             continue
         match = compiled(rf"....(?:[{_SPACES}-]?[A-Za-z0-9]){{{length - 4}}}").match(text, start)
-        if match and _has_iban_checksum(match[0]) and not _is_hexadecimal_id(text, match):
+        if match and _is_iban(match[0]) and not _is_hexadecimal_id(text, match):
             yield *match.span(), "IBAN"
 
 
-def _has_iban_checksum(iban: str) -> bool:
+def _is_iban(iban: str) -> bool:
+    if len(_digits(iban)) < 9:  # One in 97 phrases such as `ES2015-compatible code` passes the checksum.
+        return False
     return int("".join(str(int(each, 36)) for each in iban[4:] + iban[:4] if each.isalnum())) % 97 == 1
 
 
