@@ -1,0 +1,30 @@
+"""What the engine's Python worker asks of the SDK around each provider call."""
+
+from collections.abc import Callable
+from typing import Any
+
+from hajer.evals.context import parent_of
+from hajer.tracing import emitter
+from hajer.tracing.capture.pipeline import EvalPipeline
+
+# Ends a call: takes a way to sleep that keeps the event loop turning, and reports on the trace.
+EndCall = Callable[[Callable[[float], None]], dict[str, Any]]
+
+
+def start_worker() -> Callable[[object], EndCall] | None:
+    """Start capturing before the application is imported. Returns what begins a call, given the engine's context."""
+    pipeline = emitter.pipeline()
+    if not isinstance(pipeline, EvalPipeline):
+        return None
+    pipeline.registry.in_worker = True
+
+    def begin(context: object) -> EndCall:
+        parent, call = parent_of(context), pipeline.registry.begin_call()
+
+        def end(sleep: Callable[[float], None]) -> dict[str, Any]:
+            sending = sum(binding.sending_seconds for binding in call.bindings)
+            return {"sendingSeconds": sending} | pipeline.end_call(call, parent, sleep)
+
+        return end
+
+    return begin

@@ -1,0 +1,76 @@
+"""A tool call's arguments as JSON, without running the application's own code to get them."""
+
+import dataclasses
+import datetime
+import decimal
+import enum
+import inspect
+import json
+import math
+import os
+import uuid
+from collections.abc import Callable, Mapping
+from typing import Any
+
+
+def arguments_reader(function: Callable[..., Any]) -> Callable[[tuple[Any, ...], dict[str, Any]], dict[str, Any]]:
+    """Reads a call as the function sees it: by name, with defaults, without `self`."""
+    try:
+        signature = inspect.signature(function)
+    except (TypeError, ValueError):
+        return _as_given
+    parameters = list(signature.parameters.values())
+    receiver = parameters[0].name if parameters and parameters[0].name in ("self", "cls") else None
+    rest = next((each.name for each in parameters if each.kind is each.VAR_KEYWORD), None)
+
+    def read(args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+        try:
+            bound = signature.bind(*args, **kwargs)
+        except TypeError:
+            return _as_given(args, kwargs)
+        bound.apply_defaults()
+        named = {name: value for name, value in bound.arguments.items() if name not in (receiver, rest)}
+        return named | bound.arguments[rest] if rest else named
+
+    return read
+
+
+def _as_given(args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+    return {"args": args, **kwargs} if args else kwargs
+
+
+def arguments_json(arguments: object) -> str:
+    return json.dumps(_jsonable(arguments, ()), ensure_ascii=False)
+
+
+def _jsonable(value: Any, parents: tuple[int, ...]) -> Any:
+    if isinstance(value, enum.Enum):
+        return _jsonable(value.value, parents)
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, float | decimal.Decimal):
+        return float(value) if math.isfinite(value) else str(value)
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    if isinstance(value, uuid.UUID | os.PathLike):
+        return str(value)
+    if id(value) not in parents and len(parents) < 32:
+        inside = (*parents, id(value))
+        if isinstance(value, list | tuple | set | frozenset):
+            return [_jsonable(item, inside) for item in value]
+        if (fields := _fields(value)) is not None:
+            return {str(_jsonable(key, inside)): _jsonable(item, inside) for key, item in fields.items()}
+        if type(value).__module__ == "numpy" and value.ndim == 0:
+            return _jsonable(value.item(), inside)
+    # Never repr(): it can run a query, consume a stream or print a client's key.
+    return f"<{type(value).__name__}>"
+
+
+def _fields(value: Any) -> Mapping[Any, Any] | None:
+    if isinstance(value, Mapping):
+        return value
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
+    if hasattr(type(value), "__pydantic_fields__"):
+        return {**vars(value), **(getattr(value, "__pydantic_extra__", None) or {})}
+    return None

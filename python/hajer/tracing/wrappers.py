@@ -1,0 +1,113 @@
+"""Wrapping each kind of function in a span, keeping its kind, signature and results."""
+
+import functools
+import inspect
+from collections.abc import AsyncGenerator, Callable, Generator
+from typing import TYPE_CHECKING, Any
+
+from hajer.tracing import emitter
+
+if TYPE_CHECKING:
+    from hajer.tracing.scope import Scope
+
+_Function = Callable[..., Any]
+_Begin = Callable[[tuple[Any, ...], dict[str, Any]], "Scope | None"]
+
+
+def traced(function: _Function, span_name: str, attributes: dict[str, str], *, records_arguments: bool) -> _Function:
+    @functools.cache
+    def reader() -> _Function:
+        from hajer.tracing.arguments import arguments_reader
+
+        return arguments_reader(function)
+
+    def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> "Scope | None":
+        start = emitter.starter()
+        if start is None:
+            return None
+        return start(span_name, attributes, (lambda: reader()(args, kwargs)) if records_arguments else None)
+
+    kinds = (
+        (inspect.iscoroutinefunction, _coroutine),
+        (inspect.isasyncgenfunction, _async_generator),
+        (inspect.isgeneratorfunction, _generator),
+    )
+    wrap = next((wrap for is_kind, wrap in kinds if is_kind(function) or is_kind(type(function).__call__)), _plain)
+    return functools.wraps(function)(wrap(function, begin))
+
+
+def _plain(function: _Function, begin: _Begin) -> _Function:
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        scope = begin(args, kwargs)
+        if scope is None:
+            return function(*args, **kwargs)
+        with scope:
+            return function(*args, **kwargs)
+
+    return wrapper
+
+
+def _coroutine(function: _Function, begin: _Begin) -> _Function:
+    async def wrapper(*args: Any, **kwargs: Any) -> Any:
+        scope = begin(args, kwargs)
+        if scope is None:
+            return await function(*args, **kwargs)
+        with scope:
+            return await function(*args, **kwargs)
+
+    return wrapper
+
+
+def _generator(function: _Function, begin: _Begin) -> _Function:
+    """The span covers the whole iteration, but is current only while the generator's own code runs."""
+
+    def wrapper(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
+        scope = begin(args, kwargs)
+        if scope is None:
+            return (yield from function(*args, **kwargs))
+        with scope:
+            inner = function(*args, **kwargs)
+            step, value = inner.send, None
+            while True:
+                try:
+                    item = step(value)
+                except StopIteration as stop:
+                    return stop.value
+                scope.pause()
+                try:
+                    step, value = inner.send, (yield item)
+                except BaseException as error:
+                    step, value = inner.throw, error
+                scope.resume()
+
+    return wrapper
+
+
+def _async_generator(function: _Function, begin: _Begin) -> _Function:
+    async def wrapper(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
+        scope = begin(args, kwargs) or _NoScope()
+        with scope:
+            inner = function(*args, **kwargs)
+            step, value = inner.asend, None
+            while True:
+                try:
+                    item = await step(value)
+                except StopAsyncIteration:
+                    return
+                scope.pause()
+                try:
+                    step, value = inner.asend, (yield item)
+                except BaseException as error:
+                    step, value = inner.athrow, error
+                scope.resume()
+
+    return wrapper
+
+
+class _NoScope:
+    """An async generator has no `yield from`, so it steps through its inner one even when nothing is traced."""
+
+    def _nothing(self, *_: object) -> None:
+        return None
+
+    __enter__ = __exit__ = pause = resume = _nothing
