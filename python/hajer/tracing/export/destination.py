@@ -1,0 +1,132 @@
+"""One POST of spans, within one deadline. No redirect is followed, and no answer's body is read."""
+
+import base64
+import encodings.idna  # noqa: F401  A thread that is importing when the process forks would block the child's import.
+import http.client
+import io
+import ipaddress
+import os
+import socket
+import ssl
+import time
+import urllib.request
+from typing import Any, NamedTuple
+from urllib.parse import quote, unquote, urlsplit
+
+import certifi
+
+from hajer._version import __version__
+from hajer.settings import Settings
+
+_REQUEST_SECONDS = 10.0
+
+
+class Failure(NamedTuple):
+    """`retry_after` is the least wait before another attempt, or None when none would help."""
+
+    reason: str
+    retry_after: float | None
+
+
+class Destination:
+    def __init__(self, settings: Settings) -> None:
+        self._headers = {"Content-Type": "application/x-protobuf", "User-Agent": f"hajer/{__version__}"}
+        if settings.otlp_endpoint:
+            self._address = self._credentials = "HAJER_OTLP_ENDPOINT"
+            parts = urlsplit(settings.otlp_endpoint.removesuffix("/v1/traces") + "/v1/traces")
+            if parts.username is not None:
+                login = unquote(f"{parts.username}:{parts.password or ''}").encode()
+                self._headers["Authorization"] = f"Basic {base64.b64encode(login).decode()}"
+        else:
+            self._address, self._credentials = "HAJER_BASE_URL", "HAJER_API_KEY and HAJER_TEAM_ID"
+            parts = urlsplit(f"{settings.base_url}/api/teams/{quote(settings.team_id or '', safe='')}/otel/v1/traces")
+            self._headers["Authorization"] = f"Bearer {settings.api_key}"
+        self._opener: urllib.request.OpenerDirector | None = None
+        self._host = parts.hostname or ""
+        self._url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{quote(parts.path, safe='/%:@')}"
+
+    def post(self, body: bytes) -> Failure | None:
+        request = urllib.request.Request(self._url, body, self._headers)
+        try:
+            self._opener = self._opener or self._new_opener()
+            with self._opener.open(request, timeout=_REQUEST_SECONDS) as answer:
+                status, wait = answer.status, answer.headers.get("Retry-After", "").strip()
+        except (OSError, http.client.HTTPException, ValueError) as error:
+            # Only the type is shown: the text may quote a proxy's URL, password included.
+            cause = getattr(error, "reason", None)
+            kind = type(cause if isinstance(cause, Exception) else error).__name__
+            return Failure(f"{kind}; check {self._address} and the network", 0)
+        if 200 <= status < 300:
+            return None
+        if status in (408, 429) or status >= 500:
+            return Failure(f"HTTP {status}; check the server", float(wait) if wait.isdecimal() else 0)
+        return Failure(f"HTTP {status}; check {self._credentials if status in (401, 403) else self._address}", None)
+
+    def _new_opener(self) -> urllib.request.OpenerDirector:
+        opener = urllib.request.OpenerDirector()
+        opener.add_handler(_Handler(_certificates() if self._url.startswith("https:") else None))
+        # A proxy could not reach this machine, and would be shown the key.
+        if not _is_loopback(self._host):
+            opener.add_handler(urllib.request.ProxyHandler(urllib.request.getproxies_environment()))
+        return opener
+
+
+class _Handler(urllib.request.AbstractHTTPHandler):
+    http_request = https_request = urllib.request.AbstractHTTPHandler.do_request_
+
+    def __init__(self, certificates: ssl.SSLContext | None) -> None:
+        super().__init__()
+        self._certificates = certificates
+
+    def http_open(self, request: urllib.request.Request) -> http.client.HTTPResponse:
+        return self.do_open(_Connection, request)
+
+    def https_open(self, request: urllib.request.Request) -> http.client.HTTPResponse:
+        return self.do_open(_SecureConnection, request, context=self._certificates)
+
+
+class _Answer(http.client.HTTPResponse):
+    def __init__(self, connection: socket.socket, *args: Any, **kwargs: Any) -> None:
+        super().__init__(connection, *args, **kwargs)
+        self.fp.close()
+        self.fp = io.BufferedReader(_Timed(connection))
+
+
+class _Timed(socket.SocketIO):
+    """A socket's timeout applies to each read alone, so a server that drips bytes would never meet it."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        super().__init__(connection, "rb")
+        self._connection = connection
+        self._deadline = time.monotonic() + _REQUEST_SECONDS
+
+    def readinto(self, buffer: Any) -> int | None:
+        if (left := self._deadline - time.monotonic()) <= 0:
+            raise TimeoutError
+        self._connection.settimeout(left)
+        return super().readinto(buffer)
+
+    def close(self) -> None:
+        io.RawIOBase.close(self)  # The connection closes its own socket.
+
+
+class _Connection(http.client.HTTPConnection):
+    response_class = _Answer
+
+
+class _SecureConnection(http.client.HTTPSConnection):
+    response_class = _Answer
+
+
+def _certificates() -> ssl.SSLContext:
+    context = ssl.create_default_context()
+    if not (os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR")):
+        context.load_verify_locations(certifi.where())  # Slim images and macOS builds have none of their own.
+    return context
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
