@@ -1,0 +1,151 @@
+"""The small extracts of a run that lists and histories read, so that they never open a payload."""
+
+import json
+import re
+from collections import defaultdict
+from typing import Any, NamedTuple, TypedDict
+
+from hajer.payload.model import Payload, Result, Status
+from hajer.payload.notes import partial_reason, suite_of
+from hajer.payload.totals import Totals
+from hajer.review.coverage import Evidence, evidence_of, obligation_status
+from hajer.review.flakiness import Test, group_tests
+from hajer.server.repositories import origin_of
+from hajer.server.tables import text_key
+
+# One letter stands for a test's outcome in one run, worst first.
+MARKS = {"f": "failed", "e": "errored", "m": "flaky", "p": "passed"}
+_LARGEST = 2**64
+_WEB_URL = re.compile(r"https?://[^\s/\\@]+(/\S*)?", re.IGNORECASE)
+
+
+class Summary(TypedDict):
+    """Stored, and answered by the API. Counts are of the results themselves, whatever `stats` claims."""
+
+    runId: str
+    createdAt: str
+    suite: str
+    status: Status
+    partial: str | None
+    branch: str | None
+    commitSha: str | None
+    uncommitted: bool
+    pullRequest: bool
+    prNumber: int | None
+    prUrl: str | None
+    total: int
+    passed: int
+    failed: int
+    errored: int
+    cost: float | None
+
+
+class Tally(NamedTuple):
+    """How many of a run's tests verify an obligation, and how many fail it."""
+
+    workflow: str | None
+    verifying: int
+    failing: int
+
+
+def summarize(payload: Payload) -> Summary:
+    totals = Totals()
+    for result in payload["results"]:
+        totals.add(result)
+    stats, git = totals.stats(None), payload["git"]
+    ci = git["ci"] if git else None
+    number = ci["prNumber"] if ci else None
+    cost = stats["cost"] if payload["stats"]["cost"] is None else payload["stats"]["cost"]
+    # Another client's status may be kinder than its results, never the other way round.
+    status = totals.status(finished=True) if payload["status"] == "passed" else payload["status"]
+    return {
+        "runId": payload["runId"],
+        "createdAt": payload["createdAt"][:19] + "Z",
+        "suite": short(suite_of(payload)),
+        "status": status,
+        "partial": partial_reason(payload) or (None if payload["results"] else "no results"),
+        "branch": short(git["branch"]) if git and git["branch"] else None,
+        "commitSha": short(git["commitSha"]) if git and git["commitSha"] else None,
+        # CI checks out a commit, so what is dirty there is the build's doing.
+        "uncommitted": bool(git and git["dirty"] and not (ci and ci["provider"])),
+        "pullRequest": bool(ci and (number is not None or ci["baseRef"] or ci["headRef"])),
+        "prNumber": None if number is None else bounded(number),
+        "prUrl": _pull_request_url(payload, number),
+        "total": stats["total"],
+        "passed": stats["passed"],
+        "failed": stats["failed"],
+        "errored": stats["errored"],
+        "cost": None if cost is None else bounded(cost),
+    }
+
+
+def tally_obligations(payload: Payload) -> dict[str, Tally]:
+    evidence: defaultdict[str, defaultdict[str, set[Evidence]]] = defaultdict(lambda: defaultdict(set))
+    workflows: dict[str, str | None] = {}
+    for result in payload["results"]:
+        for name in result["obligationIds"]:
+            evidence[name][result["testCaseId"]].add(evidence_of(result))
+            workflows.setdefault(name, result["workflowId"] and short(result["workflowId"]))
+    tallies = {}
+    for name, tests in evidence.items():
+        statuses = [obligation_status(rows) for rows in tests.values()]
+        tallies[short(name)] = Tally(workflows[name], statuses.count("verified"), statuses.count("failing"))
+    return tallies
+
+
+def labelled_tests(payload: Payload) -> dict[str, list[Test]]:
+    """A label lines a test up across runs. It is the JSON of its name, provider and prompt number."""
+    tests = defaultdict(list)
+    for test in group_tests(payload):
+        name = test.id
+        if test.position is not None:
+            name = payload["results"][test.rows[0]]["description"] or f"test {test.position + 1}"
+        provider = test.provider["label"] or test.provider["id"]
+        tests[json.dumps([short(name), short(provider), bounded(test.prompt)])].append(test)
+    return tests
+
+
+def mark_tests(payload: Payload) -> dict[str, str]:
+    """Each test's letter from MARKS, by label."""
+    return {label: _mark(tests, payload["results"]) for label, tests in labelled_tests(payload).items()}
+
+
+def short(text: str) -> str:
+    """A name of bounded length. Two long names stay apart."""
+    return text if len(text) <= 200 else f"{text[:180]}… ({text_key(text)[:12]})"
+
+
+def bounded(value: Any, depth: int = 32) -> Any:
+    """A copy that arithmetic and templates can take: version 1 limits neither a number's size nor nesting."""
+    if isinstance(value, dict):
+        return {key: bounded(item, depth - 1) for key, item in value.items()} if depth else "…"
+    if isinstance(value, list):
+        return [bounded(item, depth - 1) for item in value] if depth else "…"
+    if isinstance(value, int | float) and abs(value) > _LARGEST:
+        return _LARGEST if value > 0 else -_LARGEST
+    return value
+
+
+def web_url(text: str | None) -> str | None:
+    """`text` when it may be a link's address."""
+    return text if text and len(text) <= 2000 and text.isprintable() and _WEB_URL.fullmatch(text) else None
+
+
+def _mark(tests: list[Test], results: list[Result]) -> str:
+    states = {test.stability for test in tests}
+    if "failing" in states:
+        return "f" if any(results[row]["outcome"] == "failed" for test in tests for row in test.rows) else "e"
+    return "m" if "flaky" in states else "p"
+
+
+def _pull_request_url(payload: Payload, number: int | None) -> str | None:
+    git = payload["git"]
+    if git is None or git["ci"] is None or number is None:
+        return None
+    if git["ci"]["provider"] == "gitlab-ci":
+        project = web_url(git["remoteUrl"])
+        return project and web_url(f"{project.removesuffix('.git')}/-/merge_requests/{number}")
+    origin = origin_of(git["ci"]["repository"], git["remoteUrl"])
+    if not origin.remote_name:
+        return None
+    return web_url(f"https://github.com/{origin.ci_name or origin.remote_name}/pull/{number}")

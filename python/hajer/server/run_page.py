@@ -1,0 +1,98 @@
+"""The page of one run."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+from sqlalchemy import Connection
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+
+from hajer.payload.model import Payload
+from hajer.payload.read import parse_payload
+from hajer.review.compare import compare_runs
+from hajer.review.coverage import Coverage, measure_coverage
+from hajer.review.html import overview
+from hajer.review.html.listing import Entry, list_entries, list_filters
+from hajer.review.run import Run
+from hajer.server.calls import Call
+from hajer.server.outline import bounded, labelled_tests
+from hajer.server.paging import page_of
+from hajer.server.render import address_key, render
+from hajer.server.repositories import declared_by, find_repository
+from hajer.server.runs import StoredRun, baseline_of, body_of, find_run
+from hajer.server.traces import stored_among
+
+_STATUSES = ("failing", "untested", "verified")
+
+
+def run_page(call: Call) -> Response:
+    team_id, query = call.access.team_id, call.request.query_params
+    with call.database.reading() as connection:
+        run = find_run(connection, team_id, call.request.path_params["run_id"])
+        if run is None:
+            raise HTTPException(404, "the team has no run with this id")
+        baseline = baseline_of(connection, run)
+        payload = _payload(connection, run)
+        head = [Run(payload)]
+        comparison = baseline and compare_runs([Run(_payload(connection, baseline))], head)
+        entries = list_entries(head, comparison)
+        filters = list_filters(entries)
+        results = page_of(_chosen(entries, filters, payload, query), call.number("page"), 25)
+        sources = (source for entry in results.rows for source in entry.result["sourceTraceIds"])
+        stored = stored_among(connection, team_id, call.retention_days, sources)
+        coverage = _titled(connection, team_id, run, measure_coverage(head))
+    stats, _ = overview.totals(head)
+    obligations = page_of(coverage.obligations, call.number("obligations"), 25)
+    return render(
+        call.request,
+        "run.html",
+        call.access,
+        run=run,
+        payload=payload,
+        baseline=baseline,
+        comparison=comparison,
+        stats=stats,
+        headline=overview.headline(stats, run.summary["status"]),
+        tiles=overview.tiles(stats, coverage, comparison),
+        filters=filters,
+        query=query,
+        results=results,
+        obligations=obligations,
+        coverage=coverage._replace(obligations=list(obligations.rows)),
+        trace_url=lambda trace_id: f"/traces/{trace_id.lower()}" if trace_id.lower() in stored else None,
+        test_url=lambda _suite, test_id, _change=None: f"?id={address_key(test_id)}#results",
+        filter_url=lambda name, value: f"?{name}={address_key(value)}#results",
+    )
+
+
+def _payload(connection: Connection, run: StoredRun) -> Payload:
+    payload: Payload = bounded(parse_payload(body_of(connection, run)))
+    return payload
+
+
+def _chosen(
+    entries: list[Entry], filters: dict[str, dict[str, list[int]]], payload: Payload, query: Mapping[str, str]
+) -> list[Entry]:
+    """`test` is one row of the Tests page; `id` is a testCaseId on every provider and prompt."""
+    choices: defaultdict[str, dict[str, list[int]]] = defaultdict(dict, filters)
+    if "id" in query:
+        for row, entry in enumerate(entries):
+            choices["id"].setdefault(entry.result["testCaseId"], []).append(row)
+    if "test" in query:
+        places = {id(entry.result): row for row, entry in enumerate(entries)}
+        for label, tests in labelled_tests(payload).items():
+            choices["test"][label] = [places[id(payload["results"][row])] for test in tests for row in test.rows]
+    kept = set(range(len(entries)))
+    for name, options in choices.items():
+        if wanted := query.get(name):
+            kept &= {row for value, rows in options.items() if address_key(value) == wanted for row in rows}
+    return [entries[row] for row in sorted(kept)]
+
+
+def _titled(connection: Connection, team_id: str, run: StoredRun, coverage: Coverage) -> Coverage:
+    """With the manifest's titles, failing first. The other obligations may be other suites' to test."""
+    repository = find_repository(connection, team_id, run.repository) if run.repository else None
+    declared = repository and declared_by(connection, repository)
+    titles = {obligation.id: obligation.title for obligation in declared.obligations} if declared else {}
+    obligations = [obligation._replace(title=titles.get(obligation.id)) for obligation in coverage.obligations]
+    return coverage._replace(obligations=sorted(obligations, key=lambda one: _STATUSES.index(one.status)))
