@@ -13,7 +13,9 @@ from hajer.server.tables import DAY_MS, api_keys, now_ms, sessions, teams
 
 SESSION_MS = 14 * DAY_MS
 _KEY = re.compile("(hajer_[0-9a-f]{8})_[0-9a-f]+")
-_HOLDERS = select(teams.c.id, teams.c.name, api_keys.c.id).join(api_keys).where(api_keys.c.revoked_at.is_(None))
+_HOLDERS = (
+    select(teams.c.id, teams.c.name, api_keys.c.id).join_from(teams, api_keys).where(api_keys.c.revoked_at.is_(None))
+)
 
 
 class Access(NamedTuple):

@@ -65,7 +65,7 @@ def suite_states(connection: Connection, repository: Repository, declared: Decla
     states = []
     for name in sorted(names):
         latest = latest_default_run(connection, repository.id, text_key(name))
-        left_out = name not in paths and name not in paths.values()
+        left_out = bool(paths) and name not in paths and name not in paths.values()
         retired = declared is not None and left_out and (latest is None or latest.started_at < declared.at)
         states.append(SuiteState(name, text_key(name), latest, retired))
 

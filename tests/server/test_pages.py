@@ -1,0 +1,83 @@
+"""The pages in Chromium. The `page` fixture fails a test on any script error, dialog or policy violation."""
+
+import pytest
+from playwright.sync_api import expect
+
+from browser import chromium, page  # noqa: F401
+from factories import make_result, make_span
+from server.platform_process import make_git, make_run, otlp_span
+
+TESTS = "/repos/acme/shop/tests"
+TRACE = "ab" * 16
+MARKUP = "\"'><img id=injected src=x onerror=alert(1)></title></style><script>alert(1)</script>{{7*7}}"
+
+
+@pytest.fixture
+def tab(page, server, team):  # noqa: F811
+    """Signed in, by way of the address that was asked for."""
+    page.goto(server.url + TESTS)
+    page.get_by_label("Team API key").fill(team.key)
+    page.get_by_role("button", name="Sign in").click()
+    expect(page.locator("h1")).to_have_text("acme/shop Tests")
+    return page
+
+
+def test_a_failure_leads_from_its_strip_to_its_production_trace(tab, team):
+    team.export(otlp_span(TRACE, name="a customer's question"))
+    for outcome, cost in (("passed", 0.25), ("failed", 0.5)):
+        refund = make_result("refund", outcome, obligationIds=["obl_refund"], sourceTraceIds=[TRACE], cost=cost)
+        team.upload(make_run([make_result("status"), refund]))
+    team.upload(make_run(git=make_git("faster", prNumber=12, repository="acme/shop")))
+    tab.reload()
+    expect(tab.locator("#obligations tbody tr")).to_contain_text(["failing obl_refund"], use_inner_text=True)
+    expect(tab.locator(".chart figcaption b")).to_have_text(["50%", "$0.5000"])
+    expect(tab.locator(".chart circle")).to_have_count(4)
+    expect(tab.get_by_role("link", name="#12")).to_have_attribute("href", "https://github.com/acme/shop/pull/12")
+
+    tab.locator("#tests a.cell.failed").click()
+    expect(tab.locator("#comparison tbody tr")).to_contain_text(["regressed refund"], use_inner_text=True)
+    expect(tab.locator(".result .name b")).to_have_text(["refund"])
+    tab.get_by_role("link", name=TRACE).click()
+    expect(tab.locator(".waterfall")).to_contain_text("a customer's question")
+
+
+def test_long_lists_are_paged_and_results_filtered(tab, team):
+    for _ in range(11):
+        rows = [make_result(f"t{n}", "passed" if n else "failed", obligationIds=[f"obl_{n}"]) for n in range(27)]
+        team.upload(make_run(rows))
+    tab.reload()
+    for name, rest in (("obligations", 12), ("tests", 2), ("runs", 1)):
+        tab.locator(f"#{name} [rel=next]").click()
+        expect(tab.locator(f"#{name} tbody tr")).to_have_count(rest)
+    tab.locator("#runs tbody th a").click()
+    tab.locator("#results [rel=next]").click()
+    expect(tab.locator(".result")).to_have_count(2)
+    tab.get_by_label("Outcome").select_option(label="failed (1)")
+    tab.get_by_role("button", name="Filter").click()
+    expect(tab.locator(".result .name b")).to_have_text(["t0"])
+
+
+def test_uploaded_text_stays_text_and_fits_a_phone(tab, server, team):
+    texts = dict.fromkeys(("description", "output", "error", "workflowId", "generatedBy"), MARKUP)
+    lists = {key: [MARKUP] for key in ("obligationIds", "componentIds", "sourceTraceIds")}
+    result = make_result(MARKUP, "failed", spans=[make_span(MARKUP, attributes={MARKUP: MARKUP})], **texts, **lists)
+    for git in (make_git(), make_git(MARKUP, "javascript:alert(1)", provider="gitlab-ci", prNumber=1)):
+        git = git | {"commitSha": MARKUP, "ci": git["ci"] and git["ci"] | {"repository": "acme/shop"}}
+        path = team.upload(make_run([result], git=git, suiteId=MARKUP, warnings=[MARKUP]))["path"]
+    team.export(otlp_span(TRACE, name=MARKUP, **{"gen_ai.tool.name": MARKUP}))
+    tab.set_viewport_size({"width": 390, "height": 800})
+    for address in ("/", TESTS, f"{TESTS}?branches=all", "/runs", path, "/traces", f"/traces/{TRACE}"):
+        tab.goto(server.url + address)
+        expect(tab.locator("main")).to_contain_text(MARKUP)
+        assert tab.locator("#injected, main script, [href^=javascript]").count() == 0
+        assert tab.evaluate("document.documentElement.scrollWidth") == 390, address
+
+
+def test_signing_out_asks_for_the_key_again(tab, server):
+    assert tab.evaluate("document.cookie") == ""
+    tab.get_by_role("button", name="Sign out").click()
+    expect(tab.locator("h1")).to_have_text("Sign in")
+    tab.goto(server.url + "/runs")
+    tab.get_by_label("Team API key").fill("wrong")
+    tab.keyboard.press("Enter")
+    expect(tab.get_by_role("alert")).to_have_text("That key is unknown or revoked.")
