@@ -91,3 +91,11 @@ def test_a_trace_past_the_retention_is_hidden_then_deleted(server, team):
         while TRACE in stored() and time.monotonic() < deadline:
             time.sleep(0.05)
     assert stored() == {OTHER}
+
+
+def test_an_export_that_multiplies_its_resource_is_refused_whole(team):
+    attributes = [{"key": f"deployment.{n}", "value": {"stringValue": "word " * 800}} for n in range(100)]
+    many = [otlp_span(TRACE, number) for number in range(1, 500)]
+    document = {"resourceSpans": [{"resource": {"attributes": attributes}, "scopeSpans": [{"spans": many}]}]}
+    assert team.http.post(f"{team.api}/otel/v1/traces", json=document).status_code == 413
+    assert TRACE not in team.page("/traces")

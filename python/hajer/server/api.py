@@ -21,6 +21,8 @@ from hajer.server.traces import store_spans
 
 MAX_BODY_BYTES = 8 * 1024 * 1024
 _ATTRIBUTE_CHARS = 4096
+# Every span is kept with its resource's attributes, so a small request can stand for far more.
+_MAX_KEPT_BYTES = 4 * MAX_BODY_BYTES
 _JSON = "application/json"
 
 
@@ -82,8 +84,11 @@ def receive_traces(call: Call) -> Response:
         spans = decode_spans(call.body, content_type, encoding, MAX_BODY_BYTES)
     except OtlpError as error:
         raise HTTPException(error.status, str(error)) from error
-    redactor = redactor_for(call.request.app.state.settings)
-    kept = [(span, payload_span(span, redactor, _ATTRIBUTE_CHARS)) for span in spans]
+    redactor, kept, room = redactor_for(call.request.app.state.settings), [], _MAX_KEPT_BYTES
+    for span in spans:
+        kept.append((span, encode(payload_span(span, redactor, _ATTRIBUTE_CHARS))))
+        if (room := room - len(kept[-1][1])) < 0:
+            raise HTTPException(413, f"the spans would take over {_MAX_KEPT_BYTES} bytes; export smaller batches")
     store_spans(call.database, call.access.team_id, kept)
     # OTLP answers in the request's format, and an empty message means that every span was taken.
     return json_response({}) if _JSON in content_type.lower() else Response(media_type="application/x-protobuf")

@@ -92,3 +92,4 @@ def _prepare_file(database: Database, file: Path) -> None:
 def _configure_sqlite(connection: Any, _record: object) -> None:
     connection.execute("PRAGMA foreign_keys = ON")
     connection.execute("PRAGMA synchronous = FULL")
+    connection.execute("PRAGMA secure_delete = ON")  # An expired trace must not linger in free pages.

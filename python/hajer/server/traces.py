@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, delete, func, select, tuple_
 
 from hajer.otlp.decode import ReceivedSpan
-from hajer.payload.encode import encode
 from hajer.payload.model import Span
 from hajer.server.database import Database, upsert
 from hajer.server.paging import Page, fetch_page
@@ -27,15 +26,15 @@ class Trace(NamedTuple):
     first_span: Span
 
 
-def store_spans(database: Database, team_id: str, received: Iterable[tuple[ReceivedSpan, Span]]) -> None:
-    """Each span comes with the form of it that is kept. A span sent twice is stored once."""
+def store_spans(database: Database, team_id: str, received: Iterable[tuple[ReceivedSpan, bytes]]) -> None:
+    """Each span comes with the JSON that is kept of it. A span sent twice is stored once."""
     rows = [
         {
             "team_id": team_id,
             "trace_id": span.trace_id,
             "span_id": span.span_id,
             "start_ns": min(span.start_ns, 2**63 - 1),
-            "body": encode(kept),
+            "body": kept,
         }
         # Batches that share rows take their locks in one order, so they cannot deadlock.
         for span, kept in sorted(received, key=lambda pair: (pair[0].trace_id, pair[0].span_id))
