@@ -1,9 +1,12 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from projects import ENGINE_CACHE, Project, free_port
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
@@ -37,3 +40,26 @@ def hajer(tmp_path):
         )
 
     return run
+
+
+@pytest.fixture(scope="session")
+def installed_engines():
+    """The real engine, installed once for all tests and test runs."""
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("HAJER_")}
+    command = [sys.executable, "-m", "hajer", "eval", "--install-only"]
+    subprocess.run(command, env=environment | {"HAJER_CACHE_DIR": str(ENGINE_CACHE)}, check=True)
+    return ENGINE_CACHE / "engines"
+
+
+@pytest.fixture
+def engine_cache(installed_engines, isolated_environment, monkeypatch):
+    """This test's own cache, with the engine in it. Its receiver gets a port that no other test wants."""
+    cache = Path(os.environ["HAJER_CACHE_DIR"])
+    (cache / "engines").symlink_to(installed_engines)
+    monkeypatch.setenv("HAJER_EVAL_OTLP_PORT", str(free_port()))
+    return cache
+
+
+@pytest.fixture
+def project(tmp_path, engine_cache):
+    return Project(tmp_path / "project")

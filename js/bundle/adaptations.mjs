@@ -1,0 +1,152 @@
+/**
+ * Every change that Hajer makes to the engine's source while bundling it. The installed files stay as published.
+ *
+ * `find` must occur exactly once in the files that the command loads, or the build fails and names the adaptation.
+ * In `put`, `$&` is the text found, and `hajer` is extension/seams.mjs.
+ *
+ * @type {{name: string, find: string | RegExp, put: string}[]}
+ */
+export const ADAPTATIONS = [
+  // Where the extension takes part.
+  { name: "start", find: "\tsetupEnvFilesFromArgv(argv);", put: "await hajer.start();$&" },
+  {
+    name: "configs-read",
+    find: "\tconst configs = configSources.map(({ config }) => config);",
+    put: "$&hajer.configsRead(configSources, resolveTestsWatchPaths);",
+  },
+  {
+    name: "options-resolved",
+    find: /\t\tconst author = getAuthor\(\);(?=\n\t\tconst evalRecord = resumeEval)/,
+    put: "hajer.optionsResolved({ cmdObj, commandLineOptions, config, options });$&",
+  },
+  {
+    name: "before-all",
+    find: "let tests = buildTestsFromSuite(testSuite);",
+    put: "let tests = hajer.beforeAll(testSuite, buildTestsFromSuite);",
+  },
+  {
+    name: "select",
+    find: "\t\tmarkComparisonRows(runEvalOptions, rowsWithSelectBestAssertion, rowsWithMaxScoreAssertion);",
+    put: "runEvalOptions = hajer.select(runEvalOptions, testSuite, this.store.id, promptUsesConversationVariable);$&",
+  },
+  {
+    name: "provider-call",
+    find: "const providerCall = await callProviderForRunEval({",
+    put: "const providerCall = await hajer.callProvider(callProviderForRunEval, {",
+  },
+  {
+    name: "row",
+    find: "return this.evaluation.addResult(result);",
+    put: "return hajer.addRow(result, this.evaluation);",
+  },
+  {
+    name: "compared-rows",
+    find: "\t\tawait this.runAfterAllExtensions(testSuite);",
+    put: "hajer.addComparedRows(this.store.results);$&",
+  },
+  {
+    name: "finished",
+    find: '\t\t\tconst passRateThreshold = getEnvFloat("PROMPTFOO_PASS_RATE_THRESHOLD", 100);',
+    put: "hajer.finished();$&",
+  },
+  {
+    name: "check-needs-no-keys",
+    find: "if (missingApiKeys.size > 0) return failEvalRun(",
+    put: "if (!hajer.isCheck()) $&",
+  },
+
+  // Traces come from Hajer's receiver and stay in memory.
+  {
+    name: "no-engine-receiver",
+    find: "const startup = startOtlpReceiverIfNeeded(this.testSuite, this.store.id);",
+    put: "const startup = hajer.adoptTracingBlock(this.testSuite.tracing, state);",
+  },
+  {
+    name: "store-in-memory",
+    find: "traceStore = new TraceStore();",
+    put: "traceStore = hajer.traceStore(TraceStore, serializeSpan);",
+  },
+  {
+    name: "store-span-rows",
+    find: /await \(await this\.getDatabase\(\)\)\.select\(\)\.from\(spansTable\).*/,
+    put: "await this.spanRows(traceId);",
+  },
+  { name: "engine-spans", find: "batchProcessorFromEnv(new LocalSpanExporter())", put: "hajer.engineSpans" },
+  { name: "engine-always-samples", find: "\t\t...traceOptionsFromEnv(),", put: "" },
+  {
+    name: "load-trace",
+    find: "async function loadTraceData(traceId) {",
+    put: "$&return hajer.loadTrace(traceId, getEnvInt);",
+  },
+  {
+    name: "broken-trace-assertion",
+    find: "async function runAssertion(options) {",
+    put: "$&const refusal = hajer.refuseAssertion(options); if (refusal) return refusal;",
+  },
+  {
+    name: "broken-trace-test",
+    find: "return mainAssertResult.testResult(assertScoringFunction);",
+    put: "return hajer.refuseTest(traceId, await mainAssertResult.testResult(assertScoringFunction));",
+  },
+  {
+    name: "model-span-is-no-tool",
+    find: "function extractToolName(span) {",
+    put: "$&if (hajer.isModelSpan(span)) return;",
+  },
+  {
+    // With its arguments recorded, a declared tool named `shell` would become a command and stop being a tool.
+    name: "declared-shell-is-a-tool",
+    find: /(?<=const steps = |const toolSteps = )extractTrajectorySteps\(getTraceOrThrow\(params\)\)\.filter\(\(step\) => step\.type === "tool"\)/g,
+    put: "hajer.toolSteps(extractTrajectorySteps(getTraceOrThrow(params)))",
+  },
+
+  // Providers.
+  {
+    name: "python-pool",
+    find: "pool = new PythonWorkerPool(",
+    put: 'pool = new hajer.WorkerPool({ wrapperFolder: getWrapperDir("python"), defaultTimeout: getRequestTimeoutMs(), stringify: safeJsonStringify }, ',
+  },
+  { name: "python-workers", find: /logger\.debug\("Python provider using 1 worker \(default\)"\);/, put: "return 4;" },
+  {
+    // A test's key holds the eval's id, so its unredacted entry could never be read again.
+    name: "python-cache",
+    find: /if \(isCacheEnabled\(\) && !hasError\) \{(?=\n\t+logger\.debug\(`PythonProvider caching)/,
+    put: "if (isCacheEnabled() && !hasError && !context?.vars?.__evalId) {",
+  },
+  {
+    name: "javascript-provider",
+    find: /return (new \(await \(importModule\(modulePath\)\)\)\(\{\s+\.\.\.providerOptions,\s+id: providerId\s+\}\));/,
+    put: "return hajer.usersCode($1);",
+  },
+  {
+    name: "hooks-import-promptfoo",
+    find: "async function importModule(modulePath, functionName, options) {",
+    put: "$&hajer.lendPromptfoo();",
+  },
+
+  // Settings and privacy.
+  {
+    name: "env-files",
+    find: /for \(const key of Object\.keys\(parsed\)\) (?=if \(override \|\| !Object\.prototype\.hasOwnProperty\.call\(destination)/,
+    put: "$&if (!hajer.isFixed(key)) ",
+  },
+  {
+    name: "env-blocks",
+    find: "function getEnvString(key, defaultValue) {",
+    put: "$&if (hajer.isFixed(key)) return process.env[key] ?? defaultValue;",
+  },
+  { name: "no-telemetry", find: "\trecord(eventName, properties) {", put: "$&return;" },
+  {
+    name: "warnings",
+    find: "function createLogMethodWithContext(level) {\n\treturn (message, context) => {",
+    put: "$&if (!hajer.shouldLog(level, message, context)) return;",
+  },
+
+  // Speed. Nothing reads the database after a run, so it is opened only by features that store blobs.
+  {
+    name: "no-migration-at-start",
+    find: "\tawait runDbMigrations({ suppressBindingErrorLogging: true });\n\tconst skipDefault",
+    put: "hajer.database.migrate = runDbMigrations;\n\tconst skipDefault",
+  },
+  { name: "migrate-on-first-use", find: "async function getDb() {", put: "$&await hajer.database.ready();" },
+];

@@ -1,0 +1,85 @@
+/** Usage: node build.mjs PACKAGES OUT. Bundles the engine installed in PACKAGES into OUT, a folder inside it. */
+
+import { readFile } from "node:fs/promises";
+import { createRequire } from "node:module";
+import path from "node:path";
+
+import { ADAPTATIONS } from "./adaptations.mjs";
+
+const [packages, out] = process.argv.slice(2);
+const require = createRequire(path.join(packages, "package.json"));
+const engine = path.join(packages, "node_modules", "promptfoo");
+const manifest = JSON.parse(await readFile(path.join(engine, "package.json"), "utf8"));
+
+// Left out: what is optional or native, what finds files beside itself, and what users' code must share with the engine.
+const external = [
+  ...Object.keys({ ...manifest.optionalDependencies, ...manifest.peerDependencies }),
+  ...["@opentelemetry/api", "libsql", "tsx", "esbuild", "bufferutil", "utf-8-validate", "fsevents"],
+];
+
+/** @type {Map<string, number>} */
+const uses = new Map();
+
+/** @param {string} file */
+async function adapt(file) {
+  let source = await readFile(file, "utf8");
+  for (const { name, find, put } of ADAPTATIONS) {
+    const count = typeof find === "string" ? source.split(find).length - 1 : occurrences(source, find);
+    if (count) {
+      uses.set(name, (uses.get(name) ?? 0) + count);
+      source = source.replace(find, put);
+    }
+  }
+  // The engine finds its wrappers and migrations beside the published files.
+  const published = path.relative(out, file).split(path.sep).join("/");
+  return source.replace(/\bimport\.meta\.url(?=[),;])/g, `new URL(${JSON.stringify(published)}, import.meta.url).href`);
+}
+
+/** A global pattern is meant to match in several places of one file. @param {string} source @param {RegExp} pattern */
+function occurrences(source, pattern) {
+  const count = [...source.matchAll(new RegExp(pattern, "g"))].length;
+  return pattern.global ? Math.min(count, 1) : count;
+}
+
+await require("esbuild").build({
+  absWorkingDir: packages,
+  entryPoints: { main: path.join(engine, "dist", "src", "main.js") },
+  outdir: out,
+  outExtension: { ".js": ".mjs" },
+  bundle: true,
+  splitting: true,
+  format: "esm",
+  platform: "node",
+  target: "node22",
+  minifyWhitespace: true,
+  lineLimit: 400,
+  legalComments: "none",
+  logLevel: "error",
+  external,
+  define: { hajer: "globalThis.__hajer" },
+  banner: {
+    js: 'import { createRequire as __requireFrom } from "node:module"; const require = __requireFrom(import.meta.url);',
+  },
+  plugins: [
+    {
+      name: "adaptations",
+      /** @param {any} build */
+      setup(build) {
+        build.onLoad(
+          { filter: /promptfoo[\\/]dist[\\/]src[\\/][^\\/]+\.js$/ },
+          async (/** @type {{path: string}} */ file) => ({
+            contents: await adapt(file.path),
+          }),
+        );
+      },
+    },
+  ],
+});
+
+const misfits = ADAPTATIONS.filter(({ name }) => uses.get(name) !== 1);
+for (const { name } of misfits) {
+  console.error(
+    `the adaptation "${name}" fits ${uses.get(name) ?? 0} places in promptfoo ${manifest.version}, not one`,
+  );
+}
+process.exitCode = misfits.length ? 1 : 0;

@@ -1,0 +1,104 @@
+/** Once the engine has laid out every row: keep the selected ones, and tell the command what will run. */
+
+/** @import { Loose } from "./run.mjs" */
+/** @import { Candidate } from "./selection.mjs" */
+
+import { existsSync } from "node:fs";
+import path from "node:path";
+
+import { digest, RECORD } from "./before-all.mjs";
+import { activeProvider, describeProvider, forbidRetries } from "./calls.mjs";
+import { tell } from "./channel.mjs";
+import { run } from "./run.mjs";
+import { groupOf, selectTests } from "./selection.mjs";
+
+/** @typedef {Candidate & {steps: Loose[]}} PlannedTest */
+
+/** @type {Map<number, PlannedTest>} By testIdx, which is the same with or without a filter or shard. */
+export const testsByIndex = new Map();
+
+/**
+ * Returns no steps for a check or a refused suite, so that the engine still runs the suite's afterAll hooks.
+ * @param {Loose[]} steps One for each row.
+ * @param {Loose} suite @param {string} evalId @param {(prompt: Loose) => boolean} readsHistory
+ */
+export function select(steps, suite, evalId, readsHistory) {
+  const tests = gather(steps, suite.prompts.some(readsHistory));
+  const obligations = JSON.parse(process.env.HAJER_EVAL_OBLIGATIONS ?? "[]");
+  const wishes = { ...run.options, workflow: process.env.HAJER_EVAL_WORKFLOW, obligations };
+  const { matching, selected } = selectTests(tests, wishes);
+  const kept = selected.flatMap((test) => test.steps);
+  const providers = new Set(kept.map(({ test, provider }) => activeProvider(test, provider)));
+  providers.forEach(forbidRetries);
+  run.errors.push(...missingScripts(providers));
+  tell("plan", {
+    evalId,
+    description: run.config.description?.replace(/^(, )+$/, "") || null,
+    providerIds: [...new Set([...suite.providers, ...providers].map((provider) => describeProvider(provider).id))],
+    errors: run.errors,
+    warnings: warningsFor(selected),
+    tests: selected.map(({ position, id, key, description, hajer, steps }) => {
+      return { position, id, key, description, hajer, rows: steps.length, repeat: steps[0].evaluateOptions.repeat };
+    }),
+    matching: matching.length,
+    selection: run.options.shard ? digest(matching.map(({ key }) => key).sort()) : "",
+    repeat: run.repeat,
+    filters: run.filters,
+    files: run.files,
+    outputs: run.config.outputPath.map((/** @type {string} */ file) => path.resolve(file)),
+    hiddenAttributes: suite.tracing?.otlp?.http?.redactAttributes ?? [],
+  });
+  if (kept.length && !run.options.check && !run.errors.length) return kept;
+  run.config.outputPath.length = 0;
+  return [];
+}
+
+/** @param {Loose[]} steps @param {boolean} usesConversation */
+function gather(steps, usesConversation) {
+  const suite = { usesConversation, storesOutputs: steps.some(({ test }) => test.options?.storeOutputAs) };
+  /** @type {Map<unknown, PlannedTest>} */
+  const tests = new Map();
+  for (const step of steps) {
+    const record = step.test[RECORD];
+    const test = tests.get(record) ?? {
+      ...record,
+      group: groupOf(record, step.test.metadata?.conversationId, suite),
+      steps: [],
+    };
+    test.steps.push(step);
+    tests.set(record, test);
+    testsByIndex.set(step.testIdx, test);
+  }
+  return [...tests.values()];
+}
+
+/** @param {PlannedTest[]} tests */
+function warningsFor(tests) {
+  /** @type {Map<string, PlannedTest>} */
+  const firstWithId = new Map();
+  return tests.flatMap((test) => {
+    const first = test.id === null ? undefined : firstWithId.get(test.id);
+    if (test.id !== null && !first) firstWithId.set(test.id, test);
+    if (!test.hajer) return [];
+    const subject = `${test.name} (workflowId=${test.hajer.workflowId})`;
+    return [
+      test.id === null &&
+        `[W_NO_TEST_CASE_ID] ${subject}: no metadata.testCaseId; correlation falls back to the test's position, which moves when tests are reordered; add metadata.testCaseId`,
+      first &&
+        `[W_DUPLICATE_TEST_CASE_ID] ${subject}: test #${first.position} has the same metadata.testCaseId, so their histories mix; give each its own`,
+      !test.steps[0].test.assert?.length &&
+        `[W_NO_ASSERTIONS] ${subject}: it has no assertions, so it passes on any output and verifies no obligation; add assert:`,
+    ].filter(Boolean);
+  });
+}
+
+/** @param {Set<Loose>} providers */
+function missingScripts(providers) {
+  const scripts = [...providers].filter((provider) => "executePythonScript" in provider);
+  const files = new Set(
+    scripts.map(({ options, scriptPath }) => path.resolve(path.join(options?.config.basePath || "", scriptPath))),
+  );
+  return [...files]
+    .filter((file) => !existsSync(file))
+    .map((file) => `[E_PROVIDER_MISSING] ${file} does not exist; correct the path under providers:`);
+}

@@ -1,0 +1,133 @@
+/**
+ * The Python workers of one provider, in place of the engine's pool. That one passes each call through temporary
+ * files, gives each async call a new event loop, counts queueing as latency and gives up after three crashes.
+ */
+
+/** @import { Loose } from "./run.mjs" */
+
+import { calls, traceIdOf } from "./calls.mjs";
+import { stop } from "./channel.mjs";
+import { Worker } from "./worker.mjs";
+
+// Calls may wait this long in all before a second worker is worth its start. Tiny suites then need only one.
+const PATIENCE_MS = 40;
+
+/** @typedef {{request: Loose, resolve: (data: unknown) => void, reject: (error: Error) => void}} Job */
+
+export class WorkerPool {
+  /**
+   * @param {{wrapperFolder: string, defaultTimeout: number, stringify: (value: unknown) => string}} engine
+   * @param {string} script @param {string} _function @param {number} size @param {string} python @param {number} [timeout]
+   */
+  constructor({ wrapperFolder, defaultTimeout, stringify }, script, _function, size, python, timeout) {
+    this.load = { script, wrapperFolder };
+    this.stringify = stringify;
+    this.size = size;
+    this.python = python;
+    this.timeout = timeout ?? defaultTimeout;
+    /** @type {Set<Worker>} */
+    this.workers = new Set();
+    /** @type {Set<Worker>} */
+    this.starting = new Set();
+    /** @type {Worker[]} */
+    this.idle = [];
+    /** @type {Job[]} */
+    this.queue = [];
+    this.patience = PATIENCE_MS;
+    /** @type {{since: number, timer: NodeJS.Timeout} | undefined} */
+    this.wait = undefined;
+  }
+
+  async initialize() {}
+
+  /** A per-test provider is part of the context that its own function receives. */
+  toJSON() {
+    return undefined;
+  }
+
+  /** @param {string} name @param {unknown[]} args */
+  execute(name, args) {
+    return new Promise((resolve, reject) => {
+      this.queue.push({ request: { name, args }, resolve, reject });
+      this.dispatch();
+    });
+  }
+
+  dispatch() {
+    for (const worker of this.workers) if (worker.end && !this.starting.has(worker)) this.workers.delete(worker);
+    this.idle = this.idle.filter((worker) => !worker.end);
+    while (this.queue.length && this.idle.length) {
+      void this.serve(/** @type {Worker} */ (this.idle.pop()), /** @type {Job} */ (this.queue.shift()));
+    }
+    this.spendPatience();
+    const most = this.patience > 0 ? 1 : this.size;
+    while (this.queue.length > this.starting.size && this.workers.size < most) void this.addWorker();
+  }
+
+  spendPatience() {
+    if (this.wait) {
+      clearTimeout(this.wait.timer);
+      this.patience -= performance.now() - this.wait.since;
+    }
+    const waits = this.patience > 0 && this.queue.length > 0;
+    this.wait = waits
+      ? { since: performance.now(), timer: setTimeout(() => this.dispatch(), this.patience) }
+      : undefined;
+  }
+
+  async addWorker() {
+    const worker = new Worker(this.python);
+    this.workers.add(worker);
+    this.starting.add(worker);
+    const { crash, error } = await worker.ask(JSON.stringify(this.load), Math.max(this.timeout, 30_000));
+    this.starting.delete(worker);
+    if (crash || error) {
+      worker.kill("failed to load");
+      this.workers.delete(worker);
+      // An app that takes a port or a lock on import can have one worker only.
+      this.size = Math.max(1, this.workers.size);
+      if (!this.workers.size)
+        await stop(`the provider ${this.load.script} failed to load: ${error ?? `Python ${crash}`}`);
+    } else {
+      this.idle.push(worker);
+    }
+    this.dispatch();
+  }
+
+  /** @param {Worker} worker @param {Job} job */
+  async serve(worker, { request, resolve, reject }) {
+    const context = request.args[2];
+    // A grader's context has no test, and its call is not the test's.
+    const call = context?.test ? calls.get(traceIdOf(context.traceparent) ?? "") : undefined;
+    const abort = () => worker.kill("was stopped because its test timed out");
+    call?.abortSignal?.addEventListener("abort", abort);
+    try {
+      call?.abortSignal?.throwIfAborted();
+      const reply = await worker.ask(this.stringify(request), this.timeout);
+      if (call && !reply.crash) {
+        call.reports.push(reply.report);
+        call.latencyMs = Math.round(reply.seconds * 1000);
+      }
+      if (reply.crash) reject(new Error(`Python worker ${reply.crash}`));
+      else if ("error" in reply) reject(new Error(`Python error: ${reply.error}`));
+      else resolve(reply.data);
+    } catch (error) {
+      reject(/** @type {Error} */ (error));
+    }
+    call?.abortSignal?.removeEventListener("abort", abort);
+    this.idle.push(worker);
+    this.dispatch();
+  }
+
+  async shutdown() {
+    for (const { reject } of this.queue.splice(0)) reject(new Error("Python workers are shutting down"));
+    this.spendPatience();
+    const workers = [...this.workers];
+    // One that is still importing has served no test, and waiting for it would only delay the result.
+    for (const worker of this.starting) {
+      worker.waiting = undefined;
+      worker.kill("was not needed");
+    }
+    await Promise.all(workers.map((worker) => worker.retire()));
+  }
+}

@@ -1,0 +1,97 @@
+/** Handing each graded row to the command, with only what the payload needs. */
+
+/** @import { Loose } from "./run.mjs" */
+
+import { calls, describeProvider } from "./calls.mjs";
+import { tell } from "./channel.mjs";
+import { testsByIndex } from "./plan.mjs";
+import { run } from "./run.mjs";
+import { refresh, traces } from "./store.mjs";
+
+/** @type {Map<string, Loose>} Rows whose verdict waits for a comparison with the other providers' rows. */
+const held = new Map();
+
+/** @param {Loose} row @param {Loose} evaluation */
+export async function addRow(row, evaluation) {
+  const isCompared = row.testCase.assert?.some(
+    (/** @type {Loose} */ { type }) => type === "select-best" || type === "max-score",
+  );
+  if (run.keepsRows && row.traceId) await refresh(row.traceId);
+  if (isCompared) held.set(keyOf(row), row);
+  else send(row);
+  if (run.keepsRows || isCompared) await evaluation.addResult(row);
+}
+
+/** @param {Loose[]} results The engine's own copies, which the comparisons changed. */
+export function addComparedRows(results) {
+  for (const result of results) {
+    const { success, score, error, gradingResult } = result;
+    const row = held.get(keyOf(result));
+    if (row) send({ ...row, success, score, error, gradingResult });
+  }
+}
+
+/** @param {Loose} row */
+function keyOf({ testIdx, promptIdx }) {
+  return `${testIdx}-${promptIdx}`;
+}
+
+/** @param {Loose} row */
+function send(row) {
+  const call = calls.get(keyOf(row));
+  const response = row.response ?? call?.response;
+  const hasOutput = response?.output !== undefined && response.output !== null;
+  const traceId = row.traceId ?? call?.traceId ?? null;
+  tell("row", {
+    position: testsByIndex.get(row.testIdx)?.position,
+    testIdx: row.testIdx,
+    promptIdx: row.promptIdx,
+    provider: describeProvider(call?.provider ?? row.provider),
+    prompt: row.prompt?.label ?? null,
+    vars: writable(row.testCase.vars ?? {}),
+    outcome: row.success ? "passed" : hasOutput && !response.error ? "failed" : "errored",
+    score: row.score,
+    error: row.error ? withoutEngineFrames(row.error) : null,
+    assertions: assertionsOf(row.gradingResult?.componentResults ?? []),
+    latencyMs: row.response ? row.latencyMs : (call?.latencyMs ?? row.latencyMs),
+    tokenUsage: writable(response?.tokenUsage),
+    cost: row.cost ?? response?.cost,
+    trace: traceId,
+    output: hasOutput ? writable(response.output) : null,
+  });
+  calls.delete(keyOf(row));
+  calls.delete(traceId);
+  if (!run.keepsRows) traces.delete(traceId);
+}
+
+/** The engine lists a set's children after the set, and inside it. @param {Loose[]} results */
+function assertionsOf(results) {
+  return results.filter(Boolean).map(({ assertion, metadata, pass, score, reason }) => {
+    const { type, metric, weight } = assertion ?? metadata?.assertionSet ?? {};
+    return { type, metric, weight, passed: Boolean(pass), score, reason: withoutEngineFrames(reason ?? "") };
+  });
+}
+
+/** @param {unknown} error */
+function withoutEngineFrames(error) {
+  const text = typeof error === "string" ? error : JSON.stringify(writable(error));
+  if (!text.includes("\n    at ")) return text;
+  const isEngines = (/** @type {string} */ line) =>
+    /^ {4}at .*(\bbundle-\w+|\bnode:|<anonymous>|js[\\/]extension)/.test(line);
+  return text
+    .split("\n")
+    .filter((line) => !isEngines(line))
+    .join("\n")
+    .trimEnd();
+}
+
+/** A JavaScript provider can return what JSON cannot hold. @param {unknown} value */
+function writable(value) {
+  if (typeof value === "bigint") return String(value);
+  try {
+    if (typeof value === "object") JSON.stringify(value);
+    return value;
+  } catch {
+    return "[a value that JSON cannot hold]";
+  }
+}

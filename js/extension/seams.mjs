@@ -1,0 +1,24 @@
+/** Everything that the adapted engine calls. bundle/adaptations.mjs shows where. */
+
+import { tell } from "./channel.mjs";
+import { run } from "./run.mjs";
+
+export { beforeAll } from "./before-all.mjs";
+export { callProvider, usersCode } from "./calls.mjs";
+export { start } from "./channel.mjs";
+export { adoptTracingBlock, configsRead, optionsResolved } from "./configs.mjs";
+export { database, isFixed, lendPromptfoo, shouldLog } from "./environment.mjs";
+export { isModelSpan, loadTrace, refuseAssertion, refuseTest, toolSteps } from "./grading.mjs";
+export { select } from "./plan.mjs";
+export { WorkerPool } from "./pool.mjs";
+export { addComparedRows, addRow } from "./rows.mjs";
+export { engineSpans, traceStore } from "./store.mjs";
+
+export function isCheck() {
+  return Boolean(run.options.check);
+}
+
+/** The suite's afterAll hooks have run and its output files are written. */
+export function finished() {
+  tell("finished");
+}

@@ -1,0 +1,50 @@
+/** Whether an assertion reads the trace. */
+
+/** @import { Loose } from "./run.mjs" */
+
+import { readFileSync } from "node:fs";
+import path from "node:path";
+
+export const NEVER = 0;
+export const PERHAPS = 1;
+export const SURELY = 2;
+
+const MENTIONS_TRACE = /[.'"]trace\b|[{,]\s*trace\s*[,:}=]/;
+// Reading one other field, such as context.vars or context["prompt"], does not reach the trace.
+const OTHER_FIELD = /\bcontext(\??\.(?!get\b|fetch\b|dig\b|items\b|values\b)\w+|(\[|\.get\()\s*(['"])\w+\3)/g;
+
+/** @type {Map<string, string>} */
+const sources = new Map();
+
+/** The surest use among a list of assertions. @param {Loose[] | undefined} assertions @param {string} basePath @returns {number} */
+export function traceUse(assertions, basePath) {
+  return (assertions ?? []).reduce((surest, assertion) => Math.max(surest, useOf(assertion, basePath)), NEVER);
+}
+
+/** @param {Loose} assertion @param {string} basePath */
+function useOf({ type, value, assert }, basePath) {
+  if (type === "assert-set") return traceUse(assert, basePath);
+  if (/^(not-)?(trace-|trajectory:)/.test(type)) return SURELY;
+  if (/^(not-)?promptfoo:redteam:coding-agent:/.test(type)) return PERHAPS;
+  const script = typeof value === "string" ? /^file:\/\/(.+?\.(?:[cm]?[jt]s|py|rb))(?::.*)?$/i.exec(value) : null;
+  if (script) return MENTIONS_TRACE.test(read(path.resolve(basePath, script[1]))) ? SURELY : PERHAPS;
+  if (typeof value === "string" && value.startsWith("package:")) return PERHAPS;
+  if (!/^(not-)?(javascript|python|ruby)$/.test(type)) return NEVER;
+  const source = String(value);
+  if (MENTIONS_TRACE.test(source)) return SURELY;
+  const opaque =
+    typeof value !== "string" || /\b(context|arguments|locals)\b|\{\{|^file:/.test(source.replace(OTHER_FIELD, ""));
+  return opaque ? PERHAPS : NEVER;
+}
+
+/** A file that cannot be read fails its assertion anyway. @param {string} file */
+function read(file) {
+  if (!sources.has(file)) {
+    try {
+      sources.set(file, readFileSync(file, "utf8"));
+    } catch {
+      sources.set(file, "");
+    }
+  }
+  return sources.get(file) ?? "";
+}

@@ -1,0 +1,79 @@
+/** One Python process that serves a provider's calls, one at a time. Its other half is hajer/engine/worker.py. */
+
+/** @import { Loose } from "./run.mjs" */
+
+import { spawn } from "node:child_process";
+
+import { onLines } from "./lines.mjs";
+
+// Whatever an interpreter prints before the worker takes its output over lacks this mark.
+const MARK = "\x1ehajer ";
+
+export class Worker {
+  /** @param {string} python */
+  constructor(python) {
+    /** @type {((reply: Loose) => void) | undefined} */
+    this.waiting = undefined;
+    /** @type {string | undefined} How the process ended. */
+    this.end = undefined;
+    this.process = spawn(python, [process.env.HAJER_EVAL_WORKER ?? ""], {
+      stdio: ["pipe", "pipe", "inherit"],
+      windowsHide: true,
+    });
+    this.process.stdin.on("error", () => {}); // The exit says more.
+    onLines(this.process.stdout, (line) => {
+      if (line.startsWith(MARK)) this.answer(JSON.parse(line.slice(MARK.length)));
+    });
+    /** @type {Promise<void>} */
+    this.ended = new Promise((resolve) => {
+      /** @param {string} end */
+      const finish = (end) => {
+        this.answer({ crash: (this.end ??= end) });
+        resolve();
+      };
+      this.process.on("error", (error) => finish(`could not start: ${error.message}`));
+      // Not "close": the app's own children may keep the pipe open. The wait lets a last reply be read.
+      this.process.on("exit", (code, signal) => {
+        this.end ??= `crashed (${signal ? `signal ${signal}` : `exit code ${code}`})`;
+        setTimeout(() => finish(""), this.waiting ? 50 : 0);
+      });
+    });
+  }
+
+  /** @param {Loose} reply */
+  answer(reply) {
+    const waiting = this.waiting;
+    this.waiting = undefined;
+    waiting?.(reply);
+  }
+
+  /** Resolves with the reply, or with `crash` set. @param {string} request @param {number} timeout @returns {Promise<Loose>} */
+  async ask(request, timeout) {
+    if (this.end) return { crash: this.end };
+    const timer = setTimeout(
+      () => this.kill(`timed out after ${timeout}ms; raise the provider's config.timeout if it needs longer`),
+      timeout,
+    );
+    this.process.stdin.write(`${request}\n`);
+    try {
+      return await new Promise((resolve) => (this.waiting = resolve));
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  /** @param {string} why */
+  kill(why) {
+    this.end ??= why;
+    this.process.kill("SIGKILL");
+  }
+
+  /** Lets the app's exit handlers run, but not for ever. */
+  async retire() {
+    const timer = setTimeout(() => this.kill("was shut down"), 5000);
+    this.process.stdin.end();
+    await this.ended;
+    clearTimeout(timer);
+    this.process.stdout.destroy();
+  }
+}

@@ -1,0 +1,83 @@
+"""One test's trace, and whether it is whole, open or broken."""
+
+import time
+from collections.abc import Iterable
+from typing import Any
+
+from hajer.otlp.span import ReceivedSpan
+
+MAX_SPANS = 100_000
+
+
+class Trace:
+    def __init__(self) -> None:
+        self.spans: dict[str, ReceivedSpan] = {}
+        # Ids of the spans already handed to the payload, and of the engine's own.
+        self.taken: set[str] = set()
+        self.engine_ids: set[str] = set()
+        self.bindings: dict[str, bool] = {}
+        # What the Python worker saw of each attempt at the call.
+        self.reports: list[dict[str, Any]] = []
+        self.loss: str | None = None
+        self.has_application_span = False
+        self.has_remote_span = False
+        self.cached = False
+        self.ended_at: float | None = None
+        self.graded = False
+        self.late = 0
+
+    def add(self, spans: Iterable[ReceivedSpan], *, remote: bool, application: bool = True) -> None:
+        for span in spans:
+            known = self.spans.get(span.span_id)
+            if known and not known.end_ns:
+                self.spans[span.span_id] = span
+            if known or span.span_id in self.taken or (remote and span.span_id in self.engine_ids):
+                continue
+            if len(self.spans) + len(self.taken) >= MAX_SPANS:
+                self.loss = self.loss or f"it has over {MAX_SPANS:,} spans; emit fewer"
+                return
+            self.spans[span.span_id] = span
+            self.has_application_span |= application
+            self.has_remote_span |= remote
+            self.late += self.graded
+
+    def end(self, reports: list[dict[str, Any]], *, cached: bool) -> None:
+        self.ended_at, self.reports, self.cached = time.monotonic(), reports, cached
+        self.loss = self.loss or next(filter(None, (report.get("problem") for report in reports)), None)
+
+    @property
+    def is_whole(self) -> bool:
+        """The binding closed, its spans arrived, and no trace context left the process."""
+        return bool(self.reports) and all(report.get("bound") and not report["escaped"] for report in self.reports)
+
+    @property
+    def has_evidence(self) -> bool:
+        return self.has_application_span or any(self.bindings.values())
+
+    @property
+    def has_gaps(self) -> bool:
+        """Spans end inside out, so one whose parent is missing means that more are coming."""
+        parents = {span.parent_span_id for span in self.spans.values()} - {None}
+        return not all(self.bindings.values()) or not parents <= self.spans.keys() | self.engine_ids
+
+    def problem(self) -> str | None:
+        """Why the trace may not be graded, with the fix. Asked once an open trace has had time to settle."""
+        if self.loss:
+            cause = self.loss
+        elif not all(self.bindings.values()):
+            cause = "its binding sent some spans and never closed; let the `hajer.evals.bind` block finish"
+        elif self.has_evidence:
+            return None
+        elif self.cached:
+            cause = "the response came from the cache, so the app did not run; leave out --cache"
+        elif self.reports:
+            cause = (
+                "the provider bound no test and emitted no span; decorate it with @hajer.evals.provider,"
+                " and install Hajer with its `evals` extra in the provider's Python"
+            )
+        else:
+            cause = (
+                "no span of the application arrived; have it continue the `traceparent` it is given and export OTLP"
+                " to the receiver on 127.0.0.1 (HAJER_EVAL_OTLP_PORT), with tracing on and a short batch delay"
+            )
+        return f"[E_TRACE_BROKEN] the trace cannot be graded: {cause}"

@@ -1,0 +1,93 @@
+"""`hajer eval`: every suite in turn, since suites may share fixtures.
+
+Only what starts the engine is imported up here. The rest loads while Node does.
+"""
+
+import contextlib
+import re
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hajer.engine.install import ensure_engine, forget_damage
+from hajer.engine.launch import Message
+from hajer.project.manifest import find_manifest
+from hajer.receiver.ports import listen_anywhere
+from hajer.runner.console import Console
+from hajer.runner.context import Context, start
+from hajer.runner.request import Job, Request, plan_jobs
+from hajer.runner.signals import Interrupts
+from hajer.settings import Settings
+
+if TYPE_CHECKING:
+    from hajer.runner.suite import Outcome
+
+_MISSING_CODE = re.compile("Cannot find (module|package)|npm install|node_modules")
+
+
+def evaluate(request: Request, settings: Settings, interrupts: Interrupts, written: set[Path] | None = None) -> int:
+    """Returns the exit code. `written` collects the output files of the suites."""
+    began = time.time()
+    manifest = find_manifest(Path.cwd())
+    project = (manifest.path.parent if manifest else Path.cwd()).resolve()
+    jobs = plan_jobs(request, manifest, project)
+    context = Context(request, settings, manifest, project, Console(progress=request.progress), interrupts)
+    reruns = None
+    if request.failed:
+        from hajer.runner.failures import failed_keys
+
+        reruns = failed_keys(context, jobs)
+        if not any(reruns):
+            context.console.out("hajer eval: nothing to rerun: the last run had no failures")
+            return 0
+
+    verdict = None
+    outputs: list[str] = []
+    for number, job in enumerate(jobs):
+        if reruns and not reruns[number]:
+            continue
+        options = {
+            "only": reruns[number] if reruns else None,
+            "outputSuffix": job.suite_id if len(jobs) > 1 else None,
+            "takenOutputs": outputs,
+        }
+        outcome = _run(context, job, options)
+        if _may_be_damage(outcome) and forget_damage(settings):
+            context.console.say("the engine's files are damaged; repairing them and starting again")
+            outcome = _run(context, job, options)
+        outputs += outcome.plan["outputs"] if outcome.plan else []
+
+        from hajer.runner.verdict import Verdict
+
+        verdict = verdict or Verdict(context, several=len(jobs) > 1)
+        verdict.add(job, outcome)
+        if interrupts.exit_code:
+            break
+    if written is not None:
+        written.update(map(Path, outputs))
+    assert verdict
+    return verdict.close(began)
+
+
+def _run(context: Context, job: Job, options: Message) -> "Outcome":
+    engine = ensure_engine(context.settings, context.console.say)
+    with contextlib.ExitStack() as stack:
+        listener = stack.enter_context(listen_anywhere(context.settings.eval_otlp_port))
+        started = start(context, engine, job, listener.getsockname()[1], options)
+        stack.enter_context(started.engine)
+        stack.enter_context(context.interrupts.deferred(started.engine.interrupt))
+
+        from hajer.receiver.server import Receiver
+        from hajer.runner.suite import follow
+
+        receiver = Receiver(listener)
+        stack.callback(receiver.close)
+        return follow(context, started, receiver)
+
+
+def _may_be_damage(outcome: "Outcome") -> bool:
+    """The engine loads some packages only when an assertion needs them, so damage can look like a failed test."""
+    errors = (result["error"] or "" for result in outcome.run.payload["results"]) if outcome.run else ()
+    if outcome.trouble and (not outcome.plan or _MISSING_CODE.search(outcome.trouble)):
+        return True
+    return any(map(_MISSING_CODE.search, errors))

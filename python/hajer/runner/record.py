@@ -1,0 +1,74 @@
+"""From a finished session to the payload."""
+
+import time
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from hajer._version import __version__
+from hajer.engine import pin
+from hajer.engine.launch import Message
+from hajer.payload.model import Git, Payload
+from hajer.payload.notes import Shard, partial_note, repeat_note, shard_note
+from hajer.payload.totals import Totals
+from hajer.redaction import Redactor
+from hajer.runner.request import Job, Request
+from hajer.runner.session import Session
+
+MAX_WARNINGS = 1000
+
+
+class Facts(NamedTuple):
+    run_id: str
+    started: float
+    git: Git | None
+    exit_code: int
+    finished: bool
+
+
+def build_payload(job: Job, request: Request, session: Session, facts: Facts, redactor: Redactor) -> Payload:
+    plan = session.plan or {}
+    results = session.results.finish() if session.results is not None else []
+    totals = Totals()
+    for result in results:
+        totals.add(result)
+    empty_shard = facts.finished and not results and request.shard
+    description = plan.get("description") or job.description
+    warnings = [*plan.get("warnings", [])[:MAX_WARNINGS], *session.warnings()[:MAX_WARNINGS]]
+    return {
+        "schemaVersion": 1,
+        "runId": facts.run_id,
+        "createdAt": datetime.fromtimestamp(facts.started, UTC).isoformat(timespec="milliseconds")[:-6] + "Z",
+        "status": "passed" if empty_shard else totals.status(finished=facts.finished),
+        "engineExitCode": facts.exit_code,
+        "engine": {
+            "name": "promptfoo",
+            "version": pin.version(),
+            "lockfileDigest": pin.lockfile_digest(),
+            "nodeVersion": session.node_version,
+            "evalId": plan.get("evalId"),
+        },
+        "sdk": {"version": __version__},
+        "git": facts.git,
+        "suiteId": job.suite_id,
+        "config": {
+            "path": job.path and redactor.text(job.path, 4096),
+            "description": description and redactor.text(description, 1024),
+            "providerIds": [redactor.text(id, 1024) for id in plan.get("providerIds", [])],
+        },
+        "filters": {"workflowId": request.workflow, "obligationIds": list(request.obligations)},
+        "stats": totals.stats(round((time.time() - facts.started) * 1000)),
+        "warnings": [redactor.text(warning, 2048) for warning in warnings] + (_notes(plan, request) if plan else []),
+        "results": results,
+    }
+
+
+def _notes(plan: Message, request: Request) -> list[str]:
+    notes = [repeat_note(plan["repeat"])] if plan["repeat"] > 1 else []
+    # A test with no id has a different one in each row, so there is nothing to group.
+    own = {test["id"]: test["repeat"] for test in plan["tests"] if test["id"] and test["repeat"] != plan["repeat"]}
+    notes += [repeat_note(times, id) for id, times in own.items()]
+    if request.shard:
+        notes.append(shard_note(Shard(*request.shard, plan["matching"], plan["selection"])))
+    if flags := plan["filters"] + ["--failed"] * request.failed:
+        notes.append(partial_note(flags))
+    return notes

@@ -1,0 +1,128 @@
+"""A run's results, joined to their traces as the rows come in."""
+
+import time
+from collections import defaultdict
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from hajer.engine.launch import Message
+from hajer.engine.shapes import hide_attributes, to_result
+from hajer.otlp.span import ReceivedSpan
+from hajer.payload.model import Result
+from hajer.payload.spans import TraceDigest
+from hajer.project.details import ResultDetails
+from hajer.project.locate import locate_tests
+from hajer.receiver.store import TraceStore
+from hajer.receiver.trace import Trace
+from hajer.redaction import redactor_for
+from hajer.settings import Settings
+from hajer.text import counted
+
+_ATTRIBUTE_CHARS = 2048
+_SETTLE_SECONDS = 0.25
+
+
+class _Entry(NamedTuple):
+    result: Result
+    test: Message
+    prompt: str | None
+    vars: Any
+    trace: Trace | None
+    digest: TraceDigest
+
+
+class Results:
+    def __init__(self, plan: Message, traces: TraceStore, settings: Settings) -> None:
+        self._plan, self._traces, self._settings = plan, traces, settings
+        self._redactor = redactor_for(settings)
+        self._tests = {test["position"]: test for test in plan["tests"]}
+        self._hidden = [text for pattern in plan["hiddenAttributes"] if (text := str(pattern).strip().lower())]
+        self._entries: list[_Entry] = []
+        self.expected = sum(test["rows"] for test in plan["tests"])
+        self.not_passed = 0
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def visible(self, spans: list[ReceivedSpan]) -> list[ReceivedSpan]:
+        return [hide_attributes(span, self._hidden) for span in spans] if self._hidden else spans
+
+    def add(self, row: Message, trace: Trace | None) -> Result:
+        redactor, test = self._redactor, self._tests[row["position"]]
+        result = to_result(row, test, self._plan["evalId"], redactor, self._settings.eval_output_max_chars)
+        digest = TraceDigest(redactor, self._settings.eval_spans_max, _ATTRIBUTE_CHARS)
+        if trace:
+            digest.add(self.visible(self._traces.take(trace)))
+        prompt = redactor.serialized(row["prompt"], 200) if row["prompt"] else None
+        self._entries.append(_Entry(result, test, prompt, redactor.value(row["vars"], 2048), trace, digest))
+        self.not_passed += result["outcome"] != "passed"
+        return result
+
+    def wait_for_last_spans(self) -> None:
+        """A test with no trace assertion was not held back for its open trace, but its result should show it."""
+        traces = [(entry.trace, entry.test["hajer"]) for entry in self._entries if entry.trace]
+        traced = any(trace.has_remote_span for trace, _ in traces)
+        ends = [
+            trace.ended_at or 0
+            for trace, correlated in traces
+            if not trace.graded and not trace.is_whole and (traced or trace.has_evidence or correlated)
+        ]
+        time.sleep(max(0, max(ends, default=0) + _SETTLE_SECONDS - time.monotonic()))
+
+    def finish(self) -> list[Result]:
+        self._entries.sort(key=lambda entry: (entry.result["testIdx"], entry.result["promptIdx"]))
+        for result, _, _, _, trace, digest in self._entries:
+            if trace and trace.spans:
+                digest.add(self.visible(self._traces.take(trace)))
+            result["spans"], result["spanSummary"] = digest.spans(), digest.summary()
+            result["tokenUsage"] = result["tokenUsage"] or digest.usage
+        return [entry.result for entry in self._entries]
+
+    def warnings(self) -> list[str]:
+        """What the traces showed, once for each cause. Asked after `finish`."""
+        causes: defaultdict[tuple[str, str], dict[str, None]] = defaultdict(dict)
+        for result, test, _, _, trace, digest in self._entries:
+            id, summary = result["testCaseId"], digest.summary()
+            if trace and trace.late:
+                advice = "spans arrived after grading, so the verdict did not see them; flush before responding"
+                causes["W_LATE_SPANS", advice][id] = None
+            if (
+                not test["hajer"]
+                or not trace
+                or result["outcome"] == "errored"
+                or "[E_TRACE" in (result["error"] or "")
+            ):
+                continue
+            for kind, declared, ran in (
+                ("workflow", [result["workflowId"]], summary["workflowIds"]),
+                ("component", result["componentIds"], summary["componentIds"]),
+            ):
+                for name in (name for name in declared if name not in ran):
+                    advice = f"the {kind} {name} is declared but never ran; check the id given to hajer.{kind}"
+                    causes[f"W_{kind.upper()}_NEVER_RAN", advice][id] = None
+        return [f"[{code}] {name_tests(list(ids))}: {advice}" for (code, advice), ids in causes.items()]
+
+    def details(self, configs: list[Path]) -> list[ResultDetails]:
+        places = locate_tests([*configs, *map(Path, self._plan["files"])])
+        details: list[ResultDetails] = []
+        for entry in self._entries:
+            test = entry.test
+            place = places.get(("testCaseId", test["id"])) or places.get(("description", test["description"]))
+            file, line = place or (configs[0] if configs else None, None)
+            details.append(
+                {
+                    "key": test["key"],
+                    "file": str(file) if file else None,
+                    "line": line,
+                    "prompt": entry.prompt,
+                    "vars": entry.vars,
+                }
+            )
+        return details
+
+
+def name_tests(ids: list[str]) -> str:
+    named = ", ".join(f'"{id}"' for id in ids[:3])
+    if len(ids) == 1:
+        return f"test {named}"
+    return f"{counted(len(ids), 'test')} ({named}{', …' if len(ids) > 3 else ''})"

@@ -1,0 +1,129 @@
+"""One suite, from a started engine to a stored payload."""
+
+import re
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+from hajer.engine.launch import Message, RunningEngine
+from hajer.errors import HajerError, NoResultsError
+from hajer.files import write_atomically
+from hajer.payload.encode import encode
+from hajer.payload.notes import is_note
+from hajer.project.details import write_details
+from hajer.project.git import read_git_context
+from hajer.project.keeping import ENGINE_FOLDER, in_progress
+from hajer.project.runs import PAYLOAD_NAME
+from hajer.receiver.server import Receiver
+from hajer.redaction import redactor_for
+from hajer.review.run import Run
+from hajer.runner.context import Context, Started
+from hajer.runner.record import MAX_WARNINGS, Facts, build_payload
+from hajer.runner.session import Session
+from hajer.text import counted
+
+_SHOWN_ERRORS, _SHOWN_WARNINGS = 1000, 20
+
+
+class Outcome(NamedTuple):
+    """A check and a skipped suite have no `run`. `trouble` is why the engine did not finish."""
+
+    exit_code: int
+    plan: Message | None
+    run: Run | None = None
+    body: bytes = b""
+    trouble: str | None = None
+
+
+def follow(context: Context, started: Started, receiver: Receiver) -> Outcome:
+    with in_progress(started.folder), ThreadPoolExecutor(1) as pool:
+        try:
+            return _Suite(context, started, receiver, pool).run()
+        finally:
+            # Its logs and blobs are not redacted.
+            if not context.request.verbose or context.request.check:
+                shutil.rmtree(started.folder / ENGINE_FOLDER, ignore_errors=True)
+
+
+class _Suite:
+    def __init__(self, context: Context, started: Started, receiver: Receiver, pool: ThreadPoolExecutor) -> None:
+        self._context, self._started, self._job, self._request = context, started, started.job, context.request
+        self._console, self._redactor = context.console, redactor_for(context.settings)
+        folder = self._job.configs[0].parent if self._job.configs else Path.cwd()
+        self._git = None if self._request.check else pool.submit(read_git_context, folder, context.settings)
+        self._session = Session(started.engine, receiver, context.settings, self._greet)
+
+    def run(self) -> Outcome:
+        engine, session = self._started.engine, self._session
+        engine.read_output(self._echo if self._request.verbose else None)
+        session.run(self._on_plan, self._tick)
+        code, plan, results = engine.wait(), session.plan, session.results
+        self._console.clear()
+        interrupted = self._context.interrupts.exit_code
+        if plan and results is not None and not interrupted:
+            if plan["errors"]:
+                return self._store(HajerError.exit_code, HajerError.exit_code, finished=False)
+            if self._request.check or not (plan["tests"] or (self._request.shard and plan["matching"])):
+                return Outcome(0, plan)
+            if session.finished and len(results) == results.expected and code < 128 and not session.stop_reason:
+                results.wait_for_last_spans()
+                return self._store(code, code, finished=True)
+        trouble = None if interrupted else self._trouble(engine, code)
+        return self._store(interrupted or NoResultsError.exit_code, code, finished=False)._replace(trouble=trouble)
+
+    def _greet(self) -> Message:
+        """Git is read before any hook or provider can change the tree."""
+        if self._git:
+            self._git.result()
+        return self._started.options
+
+    def _echo(self, lines: str) -> None:
+        if lines:
+            self._console.err(self._redactor.text(_uncolored(lines), 1 << 20))
+
+    def _tick(self, seconds: float) -> None:
+        results = self._session.results
+        done, total, bad = (0, 0, 0) if results is None else (len(results), results.expected, results.not_passed)
+        self._console.progress(self._job.label, done, total, bad, seconds)
+
+    def _on_plan(self, plan: Message) -> None:
+        self._print("error", plan["errors"], _SHOWN_ERRORS)
+        if not plan["errors"]:
+            self._print("warning", plan["warnings"], _SHOWN_WARNINGS)
+
+    def _print(self, level: str, lines: list[str], most: int) -> None:
+        for line in lines[:most]:
+            self._console.say(f"{level} {' '.join(self._redactor.text(line, 2048).splitlines())}")
+        if len(lines) > most:
+            self._console.say(f"and {counted(len(lines) - most, 'more ' + level)}")
+
+    def _trouble(self, engine: RunningEngine, code: int) -> str:
+        session = self._session
+        if session.stop_reason:
+            return self._redactor.text(_uncolored(session.stop_reason), 8000)
+        done = f" after {len(session.results)} of {session.results.expected} results" if session.results else ""
+        ending = f"was killed by signal {code - 128}" if code > 128 else f"ended with exit code {code}"
+        # Redacted before it is cut, so that no part of a secret is left at the cut.
+        output = self._redactor.text(_uncolored(engine.output()), 1 << 23)
+        lines = [line for line in output.splitlines() if line.strip() and not line.startswith("    at ")]
+        said = "".join(f"\n{line[:1000]}" for line in lines[-30:]) or "; run again with --verbose to see why"
+        return f"promptfoo {ending}{done}{':' if lines else ''}{said}"
+
+    def _store(self, exit_code: int, engine_code: int, *, finished: bool) -> Outcome:
+        session, started = self._session, self._started
+        if self._git is None:
+            return Outcome(exit_code, session.plan)
+        facts = Facts(started.folder.name, started.at, self._git.result(), engine_code, finished)
+        payload = build_payload(self._job, self._request, session, facts, self._redactor)
+        early = min(len(session.plan["warnings"]), MAX_WARNINGS) if session.plan else 0
+        self._print("warning", [line for line in payload["warnings"][early:] if not is_note(line)], _SHOWN_WARNINGS)
+        details = session.results.details(self._job.configs) if session.results else []
+        body, path = encode(payload), started.folder / PAYLOAD_NAME
+        write_atomically(path, body)
+        write_details(started.folder, self._context.project, payload, details)
+        return Outcome(exit_code, session.plan, Run(payload, path, details), body)
+
+
+def _uncolored(text: str) -> str:
+    return re.sub(r"\x1b\[[0-9;]*m", "", text)

@@ -1,0 +1,110 @@
+"""What the command prints, sends and exits with, as its suites end."""
+
+import os
+
+from hajer.errors import HajerError
+from hajer.files import write_atomically
+from hajer.project.keeping import prune_runs
+from hajer.review.flakiness import reaches_pass_rate
+from hajer.review.run import Run
+from hajer.review.summary import closing_lines, suite_report, summary_line
+from hajer.runner.check import Listing
+from hajer.runner.context import Context
+from hajer.runner.request import Job
+from hajer.runner.suite import Outcome
+
+_TESTS_FAILED = 100
+
+
+class Verdict:
+    def __init__(self, context: Context, *, several: bool) -> None:
+        self._context, self._request, self._console = context, context.request, context.console
+        self._several = several
+        self._codes: list[int] = []
+        self._runs: list[Run] = []
+        self._listing = Listing(context)
+        self._matched = False
+        # Held back, since the coverage and the total go above the last one.
+        self._summary: list[str] = []
+
+    def add(self, job: Job, outcome: Outcome) -> None:
+        plan, run, code = outcome.plan, outcome.run, outcome.exit_code
+        if run:
+            self.flush()
+        for line in (outcome.trouble or "").splitlines()[:1]:
+            self._console.err(f"{job.label}: error: {line}")
+        for line in (outcome.trouble or "").splitlines()[1:]:
+            self._console.err(f"  {line}")
+        if run:
+            code = self._report(job, outcome, run)
+        elif plan and not code:
+            code = self._without_results(job, plan)
+        self._matched |= bool(run or code or (plan and plan["matching"] and (plan["tests"] or self._request.shard)))
+        self._codes.append(code)
+
+    def flush(self) -> None:
+        self._console.out(*self._summary)
+        self._summary = []
+
+    def close(self, began: float) -> int:
+        context = self._context
+        if self._request.check:
+            self._listing.close(valid=not any(self._codes) and self._matched)
+        if any(run.payload["results"] for run in self._runs):
+            self._console.out(*closing_lines(self._runs, context.manifest, color=self._console.color))
+        if "GITHUB_ACTIONS" in os.environ:
+            from hajer.review.github import publish
+
+            self._console.out(*publish(self._runs, context.manifest, os.environ))
+        self.flush()
+        prune_runs(context.settings, began)
+        if not self._matched and not context.interrupts.exit_code:
+            raise HajerError(
+                "no test matches the filters; check them against the list that `hajer eval --check` prints"
+            )
+        # An interrupt outranks a run that went wrong, which outranks a failed test.
+        return context.interrupts.exit_code or max(self._codes, key=lambda code: (code in (2, 5), code))
+
+    def _without_results(self, job: Job, plan: dict[str, object]) -> int:
+        request = self._request
+        if not plan["matching"] and not (request.workflow or request.obligations or plan["filters"]):
+            self._console.err(f"{job.label}: error: {job.path or 'the suite'} has no tests; add some under `tests:`")
+            return HajerError.exit_code
+        if request.check:
+            self._listing.add(job, plan)
+        elif self._several:
+            self._console.err(f"{job.label}: skipped: no test matches")
+        return 0
+
+    def _report(self, job: Job, outcome: Outcome, run: Run) -> int:
+        request, payload, code = self._request, run.payload, outcome.exit_code
+        self._runs.append(run)
+        self._console.out(*suite_report(run, self._context.manifest, color=self._console.color))
+        if request.shard and not payload["results"] and not code:
+            self._console.out(f"{job.label}: shard {request.shard[0]}/{request.shard[1]} is empty: nothing to run")
+        elif request.min_pass_rate is not None and payload["status"] != "aborted":
+            reached = reaches_pass_rate(payload, request.min_pass_rate, run.details)
+            subject = "every test reaches" if reached else "not every test reaches"
+            self._console.out(f"{subject} the pass rate of {request.min_pass_rate:g}")
+            code = 0 if reached else _TESTS_FAILED
+        if job.payload_out:
+            try:
+                write_atomically(job.payload_out, outcome.body)
+            except HajerError as error:
+                self._console.err(f"{job.label}: error: {error}")
+                code = error.exit_code
+        assert run.path
+        self._summary = [summary_line(payload, run.path, self._upload(job, outcome, run))]
+        return code
+
+    def _upload(self, job: Job, outcome: Outcome, run: Run) -> str:
+        if not self._request.upload:
+            return "not requested"
+        if self._context.interrupts.exit_code:
+            return "skipped (INTERRUPTED)"
+        from hajer.client.upload import upload
+
+        sent = upload(run.payload, self._context.settings, outcome.body)
+        if sent.detail:
+            self._console.err(f"{job.label}: upload {sent.outcome}: {sent.detail}")
+        return sent.outcome
