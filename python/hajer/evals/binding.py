@@ -2,39 +2,37 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any, TypeVar, cast
 
 from hajer.evals.context import attributes_of, parent_of
 from hajer.tracing import emitter
 from hajer.tracing.ambient import carrying
-from hajer.tracing.guard import swallow
+from hajer.tracing.guard import Block, guarded
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-@contextmanager
-def bind(context: object) -> Iterator[None]:
+class bind(Block):
     """Put the spans started inside the block in the test's trace, and flush them on the way out. Never raises."""
-    stack = ExitStack()
-    try:
-        _enter(stack, context)
-    except Exception as error:
-        swallow(error, "binding to the test")
-    try:
-        yield
-    finally:
-        try:
-            stack.close()
-        except Exception as error:
-            swallow(error, "flushing the test's spans")
+
+    def __init__(self, context: object) -> None:
+        self._context = context
+        self._stack = ExitStack()
+
+    def __enter__(self) -> None:
+        with guarded("binding to the test"):
+            _enter(self._stack, self._context)
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        with guarded("flushing the test's spans"):
+            self._stack.close()
 
 
 def provider(function: F) -> F:
     """Run a provider inside `bind`, with the context from its third argument or its `context=` keyword."""
-    code = getattr(function, "__code__", None)
-    position = 3 if code and code.co_varnames[:1] in (("self",), ("cls",)) else 2
+    position = 3 if _takes_receiver(function) else 2
 
     def context_of(args: tuple[Any, ...], kwargs: dict[str, Any]) -> object:
         return args[position] if len(args) > position else kwargs.get("context")
@@ -50,6 +48,13 @@ def provider(function: F) -> F:
             return await function(*args, **kwargs)
 
     return cast(F, call_async if inspect.iscoroutinefunction(function) else call)
+
+
+def _takes_receiver(function: Callable[..., Any]) -> bool:
+    try:
+        return next(iter(inspect.signature(function).parameters), None) in ("self", "cls")
+    except (TypeError, ValueError):
+        return False
 
 
 def _enter(stack: ExitStack, context: object) -> None:

@@ -12,6 +12,8 @@ import uuid
 from collections.abc import Callable, Mapping
 from typing import Any
 
+_MOST_REPEATS = 100_000
+
 
 def arguments_reader(function: Callable[..., Any]) -> Callable[[tuple[Any, ...], dict[str, Any]], dict[str, Any]]:
     """Reads a call as the function sees it: by name, with defaults, without `self`."""
@@ -40,12 +42,26 @@ def _as_given(args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
 
 
 def arguments_json(arguments: object) -> str:
-    return json.dumps(_jsonable(arguments, ()), ensure_ascii=False)
+    return json.dumps(_jsonable(arguments, (), _Visits()), ensure_ascii=False)
 
 
-def _jsonable(value: Any, parents: tuple[int, ...]) -> Any:
+class _Visits:
+    """Objects that refer to each other can be reached along more paths than could ever be written out."""
+
+    def __init__(self) -> None:
+        self._seen: dict[int, object] = {}
+        self._repeats = 0
+
+    def note(self, value: object) -> None:
+        self._repeats += id(value) in self._seen
+        self._seen[id(value)] = value
+        if self._repeats > _MOST_REPEATS:
+            raise OverflowError
+
+
+def _jsonable(value: Any, parents: tuple[int, ...], visits: _Visits) -> Any:
     if isinstance(value, enum.Enum):
-        return _jsonable(value.value, parents)
+        return _jsonable(value.value, parents, visits)
     if value is None or isinstance(value, str | int):
         return value
     if isinstance(value, float | decimal.Decimal):
@@ -54,14 +70,17 @@ def _jsonable(value: Any, parents: tuple[int, ...]) -> Any:
         return value.isoformat()
     if isinstance(value, uuid.UUID | os.PathLike):
         return str(value)
+    visits.note(value)
     if id(value) not in parents and len(parents) < 32:
         inside = (*parents, id(value))
         if isinstance(value, list | tuple | set | frozenset):
-            return [_jsonable(item, inside) for item in value]
+            return [_jsonable(item, inside, visits) for item in value]
         if (fields := _fields(value)) is not None:
-            return {str(_jsonable(key, inside)): _jsonable(item, inside) for key, item in fields.items()}
+            return {
+                str(_jsonable(key, inside, visits)): _jsonable(item, inside, visits) for key, item in fields.items()
+            }
         if type(value).__module__ == "numpy" and value.ndim == 0:
-            return _jsonable(value.item(), inside)
+            return _jsonable(value.item(), inside, visits)
     # Never repr(): it can run a query, consume a stream or print a client's key.
     return f"<{type(value).__name__}>"
 

@@ -1,11 +1,10 @@
 """hajer.workflow, hajer.component and hajer.tool: each a decorator and a context manager."""
 
 from collections.abc import Callable, Mapping
-from types import TracebackType
 from typing import TYPE_CHECKING, Any, TypeVar, cast, overload
 
 from hajer.tracing import emitter
-from hajer.tracing.guard import warn_once
+from hajer.tracing.guard import Block, warn_once
 
 if TYPE_CHECKING:
     from hajer.tracing.scope import Scope
@@ -13,7 +12,7 @@ if TYPE_CHECKING:
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-class Declaration:
+class Declaration(Block):
     def __init__(self, span_name: str, attributes: dict[str, str], arguments: object = None) -> None:
         self._span_name = span_name
         self._attributes = attributes
@@ -35,21 +34,15 @@ class Declaration:
         arguments = self._arguments
         if start := emitter.starter():
             scope = start(self._span_name, self._attributes, None if arguments is None else lambda: arguments)
-            scope.resume()
+            scope.__enter__()
             self._open.append(scope)
 
-    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         # Threads and tasks may share one declaration; each ends the span that is current for it.
         if scopes := self._open[::-1]:
             scope = next((scope for scope in scopes if scope.is_current()), scopes[0])
             self._open.remove(scope)
             scope.end(error)
-
-    async def __aenter__(self) -> None:
-        self.__enter__()
-
-    async def __aexit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
-        self.__exit__(kind, error, traceback)
 
 
 @overload

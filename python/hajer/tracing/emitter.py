@@ -84,7 +84,7 @@ def _build() -> "Pipeline | None":
         return None
     from hajer.tracing.pipeline import Pipeline
 
-    return Pipeline(settings, exports=exports)
+    return Pipeline(settings, exports=exports, any_provider=True)
 
 
 def _after_fork() -> None:

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 from opentelemetry import trace
 from opentelemetry.context import Context
-from opentelemetry.sdk.trace import Span, SpanProcessor, TracerProvider
+from opentelemetry.sdk.trace import Span, SpanLimits, SpanProcessor, TracerProvider
 
 from hajer._version import __version__
 from hajer.settings import Settings
 from hajer.tracing.ambient import AMBIENT
+from hajer.tracing.guard import guarded
 from hajer.tracing.scope import Scope
 
 if TYPE_CHECKING:
@@ -20,7 +21,9 @@ if TYPE_CHECKING:
 
 
 class Pipeline:
-    def __init__(self, settings: Settings, *, exports: bool) -> None:
+    def __init__(self, settings: Settings, *, exports: bool, any_provider: bool = False) -> None:
+        """With `any_provider`, the application's is used even when it is not the SDK's, as Logfire's is not."""
+        self._any_provider = any_provider
         self.settings = settings
         self.captures_content = settings.capture_content
         self._exporter: Exporter | None = None
@@ -28,24 +31,42 @@ class Pipeline:
             from hajer.tracing import export
 
             self._exporter = export.Exporter(settings)
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
+        self._global_provider: object = None
         self._app_provider: TracerProvider | None = None
+        self._tracers: dict[object, trace.Tracer | None] = {}
         # Never made global, so that the application can still set its own later.
         self.private_provider = self._new_provider()
         self._tracer = self._adopt(self.private_provider)
 
     def start(self, name: str, attributes: dict[str, str], arguments: Callable[[], object] | None) -> Scope:
-        if self._app_provider is None:
+        if trace._TRACER_PROVIDER is not self._global_provider:
             self.provider()
         return Scope(self._tracer, name, attributes, arguments if self.captures_content else None)
 
     def provider(self) -> TracerProvider:
-        if self._app_provider is None and isinstance(found := trace._TRACER_PROVIDER, TracerProvider):
-            with self._lock:
-                if self._app_provider is None:
-                    self._tracer = self._adopt(found)
-                    self._app_provider = found
+        found: Any = trace._TRACER_PROVIDER
+        if found is not self._global_provider:
+            if tracer := self.include(found):
+                self._tracer, self._app_provider = tracer, found
+            self._global_provider = found
         return self._app_provider or self.private_provider
+
+    def include(self, provider: Any) -> trace.Tracer | None:
+        """Have one of the application's providers send its spans here too. None when it cannot."""
+        if tracer := self._tracers.get(provider):
+            return tracer
+        with self._lock, guarded("using the application's tracer provider"):
+            if provider not in self._tracers:
+                self._tracers[provider] = None
+                if isinstance(provider, TracerProvider) or (
+                    self._any_provider and hasattr(provider, "add_span_processor")
+                ):
+                    self._tracers[provider] = self._adopt(provider)
+                elif self._any_provider and provider and not self._exporter:
+                    self._tracers[provider] = provider.get_tracer("hajer", __version__)
+            return self._tracers[provider]
+        return None
 
     @contextmanager
     def bound(self, parent: trace.SpanContext | None, attributes: Mapping[str, Any]) -> Iterator[None]:
@@ -59,18 +80,26 @@ class Pipeline:
     def flush(self, timeout_ms: int | None) -> bool:
         seconds = (self.settings.trace_flush_timeout_ms if timeout_ms is None else timeout_ms) / 1000
         deadline = time.monotonic() + seconds
-        app_flush = None
-        if self._app_provider:
+        app_flush, app_delivered = None, threading.Event()
+
+        def flush_app(provider: TracerProvider) -> None:
+            with guarded("flushing the application's tracer provider"):
+                if provider.force_flush(int(seconds * 1000)) is not False:
+                    app_delivered.set()
+
+        if hasattr(self._app_provider, "force_flush"):
             # The SDK's force_flush ignores its timeout, so it runs where we can stop waiting for it.
-            app_flush = threading.Thread(target=self._app_provider.force_flush, name="hajer-flush", daemon=True)
+            app_flush = threading.Thread(target=flush_app, args=[self._app_provider], name="hajer-flush", daemon=True)
             app_flush.start()
         delivered = self._exporter.flush(seconds) if self._exporter else True
         if app_flush:
             app_flush.join(max(0, deadline - time.monotonic()))
-        return delivered and not (app_flush and app_flush.is_alive())
+        return delivered and (app_flush is None or app_delivered.is_set())
 
     def _new_provider(self) -> TracerProvider:
-        return TracerProvider(shutdown_on_exit=False)
+        # A value cut short before it is redacted could show part of a secret.
+        limits = SpanLimits(max_attribute_length=SpanLimits.UNSET, max_span_attribute_length=SpanLimits.UNSET)
+        return TracerProvider(shutdown_on_exit=False, span_limits=limits)
 
     def _adopt(self, provider: TracerProvider) -> trace.Tracer:
         provider.add_span_processor(_Stamp())

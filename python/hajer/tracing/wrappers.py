@@ -2,7 +2,9 @@
 
 import functools
 import inspect
-from collections.abc import AsyncGenerator, Callable, Generator
+import sys
+from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
+from types import CoroutineType
 from typing import TYPE_CHECKING, Any
 
 from hajer.tracing import emitter
@@ -41,10 +43,35 @@ def _plain(function: _Function, begin: _Begin) -> _Function:
         scope = begin(args, kwargs)
         if scope is None:
             return function(*args, **kwargs)
-        with scope:
-            return function(*args, **kwargs)
+        scope.__enter__()
+        try:
+            result = function(*args, **kwargs)
+        except BaseException as error:
+            scope.end(error)
+            raise
+        if type(result) is CoroutineType:
+            scope.pause()
+            return _continuing(scope, result)
+        scope.end(None)
+        return result
 
     return wrapper
+
+
+def _continuing(scope: "Scope", work: Coroutine[Any, Any, Any]) -> Coroutine[Any, Any, Any]:
+    """An async function under another's plain decorator has done none of its work when it returns."""
+
+    async def wrapper() -> Any:
+        scope.resume()
+        try:
+            result = await work
+        except BaseException as error:
+            scope.__exit__(None, error, None)
+            raise
+        scope.__exit__(None, None, None)
+        return result
+
+    return wrapper()
 
 
 def _coroutine(function: _Function, begin: _Begin) -> _Function:
@@ -88,20 +115,30 @@ def _async_generator(function: _Function, begin: _Begin) -> _Function:
         scope = begin(args, kwargs) or _NoScope()
         with scope:
             inner = function(*args, **kwargs)
-            step, value = inner.asend, None
+            step = _first_step(inner)
             while True:
                 try:
-                    item = await step(value)
+                    item = await step
                 except StopAsyncIteration:
                     return
                 scope.pause()
                 try:
-                    step, value = inner.asend, (yield item)
+                    step = inner.asend((yield item))
                 except BaseException as error:
-                    step, value = inner.athrow, error
+                    step = inner.athrow(error)
                 scope.resume()
 
     return wrapper
+
+
+def _first_step(inner: AsyncGenerator[Any, Any]) -> Any:
+    """Hides the inner generator from the event loop, which would close it and its wrapper at the same time."""
+    hooks = sys.get_asyncgen_hooks()
+    sys.set_asyncgen_hooks(None, lambda _: None)
+    try:
+        return inner.asend(None)
+    finally:
+        sys.set_asyncgen_hooks(*hooks)
 
 
 class _NoScope:
