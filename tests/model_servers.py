@@ -1,0 +1,175 @@
+"""A loopback server that speaks OpenAI's chat and Responses APIs and Anthropic's Messages API, streamed or not.
+
+    with model_server(ToolCall("get_order", {"id": 7}), "It has shipped.") as server:
+        OpenAI(base_url=server.openai_url, api_key="test")   # or run the app with server.env
+        len(server.requests)
+
+Each reply is a text, a ToolCall, an HTTP error status, CUT_SHORT, or a function of the request's body that returns
+one of those. The last reply repeats. Every answer reports USAGE.
+"""
+
+import contextlib
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
+from typing import NamedTuple
+
+# `prompt` includes `cached`, as it does on a span.
+USAGE = {"prompt": 12, "completion": 5, "total": 17, "cached": 4}
+# The connection breaks in the middle of the answer.
+CUT_SHORT = object()
+
+
+class ToolCall(NamedTuple):
+    name: str
+    arguments: dict
+
+
+def _halves(text):
+    return text[: len(text) // 2], text[len(text) // 2 :]
+
+
+def _chat(reply, request):
+    """Returns the whole answer and its stream of events, as the other two do."""
+    head = {"id": "chatcmpl-1", "created": 1, "model": request.get("model")}
+    usage = {
+        "prompt_tokens": USAGE["prompt"],
+        "completion_tokens": USAGE["completion"],
+        "total_tokens": USAGE["total"],
+        "prompt_tokens_details": {"cached_tokens": USAGE["cached"]},
+    }
+    if isinstance(reply, ToolCall):
+        function = {"name": reply.name, "arguments": json.dumps(reply.arguments)}
+        call = {"id": "call_1", "type": "function", "function": function}
+        message, finish = {"content": None, "tool_calls": [call]}, "tool_calls"
+        deltas = [{"tool_calls": [call | request.get("metadata", {}).get("delta", {"index": 0})]}]
+    else:
+        message, finish, deltas = {"content": reply}, "stop", [{"content": half} for half in _halves(reply)]
+    steps = [{"index": 0, "delta": delta, "finish_reason": None} for delta in [{"role": "assistant"}, *deltas]]
+    chunks = [{"choices": [step]} for step in [*steps, {"index": 0, "delta": {}, "finish_reason": finish}]]
+    if request.get("stream_options", {}).get("include_usage"):
+        chunks.append({"choices": [], "usage": usage})
+    choice = {"index": 0, "message": {"role": "assistant"} | message, "finish_reason": finish}
+    whole = head | {"object": "chat.completion", "choices": [choice], "usage": usage}
+    return whole, [*(head | {"object": "chat.completion.chunk"} | chunk for chunk in chunks), "[DONE]"]
+
+
+def _responses(reply, request):
+    place = {"item_id": "item_1", "output_index": 0}
+    if isinstance(reply, ToolCall):
+        empty = {"id": "item_1", "type": "function_call", "call_id": "call_1", "name": reply.name, "arguments": ""}
+        item = empty | {"arguments": json.dumps(reply.arguments)}
+        steps = [place | {"type": "response.function_call_arguments.delta", "delta": item["arguments"]}]
+    else:
+        empty = {"id": "item_1", "type": "message", "role": "assistant", "status": "completed", "content": []}
+        part = {"type": "output_text", "text": "", "annotations": []}
+        item, place = empty | {"content": [part | {"text": reply}]}, place | {"content_index": 0}
+        steps = [place | {"type": "response.content_part.added", "part": part}]
+        steps += [
+            place | {"type": "response.output_text.delta", "delta": half, "logprobs": []} for half in _halves(reply)
+        ]
+    usage = {
+        "input_tokens": USAGE["prompt"],
+        "output_tokens": USAGE["completion"],
+        "total_tokens": USAGE["total"],
+        "input_tokens_details": {"cached_tokens": USAGE["cached"]},
+        "output_tokens_details": {"reasoning_tokens": 0},
+    }
+    head = {"id": "resp_1", "object": "response", "created_at": 1, "model": request.get("model"), "tools": []}
+    whole = head | {"status": "completed", "output": [item], "usage": usage}
+    events = [
+        {"type": "response.created", "response": head | {"status": "in_progress", "output": []}},
+        {"type": "response.output_item.added", "output_index": 0, "item": empty},
+        *steps,
+        {"type": "response.output_item.done", "output_index": 0, "item": item},
+        {"type": "response.completed", "response": whole},
+    ]
+    return whole, [event | {"sequence_number": number} for number, event in enumerate(events)]
+
+
+def _messages(reply, request):
+    if isinstance(reply, ToolCall):
+        empty = {"type": "tool_use", "id": "toolu_1", "name": reply.name, "input": {}}
+        block, stop = empty | {"input": reply.arguments}, "tool_use"
+        deltas = [{"type": "input_json_delta", "partial_json": half} for half in _halves(json.dumps(reply.arguments))]
+    else:
+        empty, block, stop = {"type": "text", "text": ""}, {"type": "text", "text": reply}, "end_turn"
+        deltas = [{"type": "text_delta", "text": half} for half in _halves(reply)]
+    prompt = {"input_tokens": USAGE["prompt"] - USAGE["cached"], "cache_read_input_tokens": USAGE["cached"]}
+    completion = {"output_tokens": USAGE["completion"]}
+    head = {"id": "msg_1", "type": "message", "role": "assistant", "model": request.get("model")}
+    events = [
+        {"type": "message_start", "message": head | {"content": [], "usage": prompt | {"output_tokens": 1}}},
+        {"type": "content_block_start", "index": 0, "content_block": empty},
+        *({"type": "content_block_delta", "index": 0, "delta": delta} for delta in deltas),
+        {"type": "content_block_stop", "index": 0},
+        {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": completion},
+        {"type": "message_stop"},
+    ]
+    return head | {"content": [block], "stop_reason": stop, "usage": prompt | completion}, events
+
+
+_APIS = {"completions": _chat, "responses": _responses, "messages": _messages}
+
+
+def _event(event):
+    if isinstance(event, str):
+        return f"data: {event}\n\n"
+    return (f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}\n\n"
+
+
+class _Handler(BaseHTTPRequestHandler):
+    # Connections are kept open, as a vendor's are, so a client that outlives its event loop is found out.
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        server, path = self.server, self.path.partition("?")[0]
+        with server.lock:
+            server.requests.append(SimpleNamespace(path=path, headers=self.headers, body=request))
+            reply = server.replies[min(len(server.requests), len(server.replies)) - 1]
+        reply = reply(request) if callable(reply) else reply
+        status, kind = 200, "application/json"
+        if isinstance(reply, int):
+            status = reply
+            body = json.dumps({"type": "error", "error": {"type": "api_error", "message": "the model is unwell"}})
+        else:
+            whole, events = _APIS[path.rpartition("/")[2]]("Cut short." if reply is CUT_SHORT else reply, request)
+            body = json.dumps(whole)
+            if request.get("stream"):
+                kind, body = "text/event-stream", "".join(map(_event, events))
+        self.send_response(status)
+        self.send_header("Content-Type", kind)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        if reply is CUT_SHORT:
+            body, self.close_connection = body[: len(body) // 2], True
+        self.wfile.write(body.encode())
+
+    def handle(self):
+        with contextlib.suppress(ConnectionError):
+            super().handle()
+
+    def log_message(self, *arguments):
+        pass
+
+
+@contextlib.contextmanager
+def model_server(*replies):
+    with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
+        server.replies, server.requests, server.lock = replies or ("Hello there.",), [], threading.Lock()
+        server.anthropic_url = f"http://127.0.0.1:{server.server_port}"
+        server.openai_url = f"{server.anthropic_url}/v1"
+        server.env = {
+            "OPENAI_BASE_URL": server.openai_url,
+            "OPENAI_API_KEY": "test",
+            "ANTHROPIC_BASE_URL": server.anthropic_url,
+            "ANTHROPIC_API_KEY": "test",
+        }
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
