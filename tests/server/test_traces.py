@@ -1,5 +1,4 @@
 import gzip
-import time
 
 import pytest
 from opentelemetry.exporter.otlp.proto.http import Compression
@@ -10,6 +9,7 @@ from sqlalchemy import select, update
 
 from factories import make_result
 from hajer.server.tables import DAY_MS, now_ms, spans, traces
+from projects import wait_until
 from server.platform_process import Server, make_run, otlp_span
 
 TRACE, OTHER = "ab" * 16, "cd" * 16
@@ -87,9 +87,7 @@ def test_a_trace_past_the_retention_is_hidden_then_deleted(server, team):
     assert team.http.get(f"/traces/{OTHER}").status_code == 404
     with Server(server.database_url, HAJER_SERVER_TRACE_RETENTION_DAYS="40") as patient:
         assert OTHER in team.page(f"{patient.url}/traces")
-        deadline = time.monotonic() + 30
-        while TRACE in stored() and time.monotonic() < deadline:
-            time.sleep(0.05)
+        wait_until(lambda: TRACE not in stored())
     assert stored() == {OTHER}
 
 
