@@ -107,6 +107,7 @@ def test_a_missing_extra_is_named(app, server):
 def test_the_example_in_the_docs_runs(app, platform, server):
     page = (Path(__file__).parents[2] / "docs" / "sdk.md").read_text(encoding="utf-8")
     assert app(page.split("```python\n")[1].split("```")[0], **server.env).stdout == "Hello there.\n"
-    assert [(span.name, span.attributes["user.id"]) for span in received(platform)] == [
+    spans = sorted(received(platform), key=lambda span: span.end_ns)
+    assert [(span.name, span.attributes["user.id"]) for span in spans] == [
         (name, "cust_7") for name in ("execute_tool track_parcel", "chat gpt-5-mini", "workflow wf_where_is_it")
     ]
