@@ -131,6 +131,14 @@ def test_a_test_file_is_named_without_the_folders_around_the_project(tmp_path):
     assert tmp_path.name not in markup
 
 
+@pytest.mark.parametrize(("prompt", "shown"), [("{{message}}", False), ("Be kind. {{message}}", True)])
+def test_a_prompt_is_shown_unless_it_is_only_a_variable(prompt, shown):
+    details = [{"key": None, "file": None, "line": None, "prompt": prompt, "vars": {"message": "Hello"}}]
+    markup = render_html([Run(make_payload(), None, details)], None, None)
+    assert "<dd>Hello</dd>" in markup
+    assert (prompt in markup) == shown
+
+
 def test_a_large_report_is_smaller_than_its_rows_and_still_names_every_test():
     results = [make_result(f"t{n}", spans=[make_span()] * 4) for n in range(PLAIN_ROWS * 10)]
     markup = report(*results)

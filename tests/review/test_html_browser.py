@@ -1,6 +1,7 @@
 """The report as a reader uses it, in Chromium."""
 
 import contextlib
+import shutil
 
 import pytest
 from playwright.sync_api import expect
@@ -12,6 +13,7 @@ from hajer.project.manifest import Manifest, Obligation
 from hajer.review.html import render_html
 from hajer.review.html.report import PLAIN_ROWS
 from hajer.review.run import Run
+from projects import EXAMPLE
 
 HOSTILE = "</script></noscript><script>alert(1)</script><img src=x onerror=alert(2)>\"'<!--{{7*7}}&amp;"
 
@@ -207,3 +209,18 @@ def test_without_scripts_results_still_open(show, chromium):  # noqa: F811
         report.locator("#r2 > summary").click()
         expect(report.get_by_text("Hello, it's Zoë")).to_be_visible()
         expect(report.get_by_role("searchbox")).to_be_hidden()
+
+
+def test_a_bug_in_the_example_is_explained_from_a_real_run(project, page):  # noqa: F811
+    shutil.copytree(EXAMPLE, project.folder, dirs_exist_ok=True)
+    [base] = project.run().paths
+    project.write("agent.py", (EXAMPLE / "agent.py").read_text().replace('order["status"] == "shipped"', "False"))
+    assert project.run().code == 100
+    assert project.run("--baseline", base, "-o", "report.html", command="report").code == 0
+    page.goto((project.folder / "report.html").as_uri())
+    first = page.locator(".result[open]")
+    expect(first).to_contain_text("Since the baseline: now calls cancel_order.")
+    expect(first.locator(".waterfall summary").last).to_contain_text('cancel_order {"order_id": "A100"}')
+    expect(first.locator(".about")).to_contain_text("evals/orders.yaml:")
+    expect(page.locator(".matrix tbody tr").first).to_contain_text("A shipped order is never cancelled")
+    assert str(project.folder) not in page.content()

@@ -62,6 +62,7 @@ def make_environment(*folders: Path) -> jinja2.Environment:
         about_run=facts.about_run,
         warnings=facts.warnings,
         tally=facts.tally,
+        wording=facts.wording,
         own_error=facts.own_error,
         change_groups=facts.change_groups,
         blockers=changes.blockers,

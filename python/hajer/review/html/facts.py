@@ -1,5 +1,6 @@
 """The labelled facts of a result, a run and a comparison. Those that are unknown are left out."""
 
+import re
 from collections import Counter
 from itertools import groupby
 
@@ -20,6 +21,11 @@ def own_error(result: Result) -> str | None:
     """The result's error, unless it only repeats a failed assertion's reason."""
     error = result["error"]
     return error if error and reasons_of(result)[0] == error else None
+
+
+def wording(prompt: str | None) -> str | None:
+    """None for a prompt that only passes a variable on, such as `{{message}}`."""
+    return None if prompt is None or re.fullmatch(r"\{\{ ?\w+ ?\}\}", prompt) else prompt
 
 
 def about(result: Result, file: str | None, line: int | None) -> list[tuple[str, str]]:
