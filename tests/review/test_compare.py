@@ -8,7 +8,7 @@ from hajer.errors import HajerError
 from hajer.review.changes import explanations, usage_means
 from hajer.review.compare import compare_runs
 from hajer.review.significance import chance_of_drop
-from review_cases import calling, rows, run_of, shard
+from review_cases import calling, detail, rows, run_of, shard
 
 
 def changes(base, head):
@@ -99,6 +99,12 @@ def test_tests_with_no_id_line_up_across_repeat_counts():
         return run_of(rows(None, "P" * times, description="x") + rows(None, second * times, description="y"), times)
 
     assert changes(run(1, "P"), run(3, "F")) == [("0-0", "unchanged"), ("3-0", "regressed")]
+
+
+def test_repeats_that_only_details_can_group_are_noise_with_them_and_strict_without():
+    base, head = (run_of(rows(None, letters), 2, [detail(q=q) for q in "xxyy"]) for letters in ("PPPP", "PPPF"))
+    assert changes(base, head) == [("0-0", "unchanged"), ("2-0", "unchanged")]
+    assert [change for _, change in changes(base._replace(details=None), head)] == ["unchanged"] * 3 + ["regressed"]
 
 
 @given(st.lists(st.booleans(), min_size=1, max_size=6), st.lists(st.booleans(), min_size=1, max_size=6))

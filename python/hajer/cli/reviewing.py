@@ -13,7 +13,7 @@ import click
 from hajer.errors import HajerError
 from hajer.payload.encode import encode
 from hajer.payload.model import Payload
-from hajer.payload.notes import suite_of
+from hajer.payload.notes import repeats_of, suite_of
 from hajer.payload.read import read_payload
 from hajer.project.details import read_result_details
 from hajer.project.manifest import find_manifest, project_root
@@ -95,7 +95,7 @@ def _outcomes(run: Run) -> list[tuple[str, str]]:
 
 def _read_run(settings: Settings, path: Path, details: bool) -> Run:
     payload = _read_for_good(path)
-    if not details:
+    if not details and repeats_of(payload) == (1, {}):  # Details also help to group repeats.
         return Run(payload, path)
     # A --payload-out copy has its details in the run's own directory.
     kept = runs_folder(settings) / payload["runId"]

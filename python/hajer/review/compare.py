@@ -1,10 +1,10 @@
-"""Two sets of runs lined up test by test, from their payloads alone."""
+"""Two sets of runs lined up test by test. Their payloads are enough."""
 
 from collections.abc import Callable, Hashable
 from typing import Literal, NamedTuple
 
 from hajer.errors import HajerError
-from hajer.payload.model import Payload, Provider, Result
+from hajer.payload.model import Provider, Result
 from hajer.payload.notes import partial_reason, repeats_of, shard_of, suite_of
 from hajer.review.coverage import evidence_of
 from hajer.review.flakiness import Test, Variant, group_tests, is_unnamed
@@ -78,23 +78,24 @@ def compare_runs(base: list[Run], head: list[Run]) -> Comparison:
     for suite in new | old:
         tests += _compare_suite(suite, old.get(suite), new.get(suite))
         notes += _notes(suite, old.get(suite), new.get(suite))
-    aborted = [suite for suite, payload in new.items() if payload["status"] == "aborted"]
+    aborted = [suite for suite, run in new.items() if run.payload["status"] == "aborted"]
     return Comparison(tests, _lost_obligations(tests, new), aborted, notes)
 
 
-def _by_suite(runs: list[Run], side: str) -> dict[str, Payload]:
-    payloads: dict[str, Payload] = {}
-    for payload, *_ in runs:
-        suite = suite_of(payload)
-        if payloads.setdefault(suite, payload)["runId"] != payload["runId"]:
-            fix = "join its shards with `hajer merge`" if shard_of(payload) else "name one of them"
+def _by_suite(runs: list[Run], side: str) -> dict[str, Run]:
+    found: dict[str, Run] = {}
+    for run in runs:
+        suite = suite_of(run.payload)
+        if found.setdefault(suite, run).payload["runId"] != run.payload["runId"]:
+            fix = "join its shards with `hajer merge`" if shard_of(run.payload) else "name one of them"
             raise HajerError(f"the {side} has more than one run of suite {suite}; {fix}")
-    return payloads
+    return found
 
 
-def _notes(suite: str, base: Payload | None, head: Payload | None) -> list[str]:
-    if base is None or head is None:
-        return [f"suite {suite} has no {'base' if head else 'head'} run"]
+def _notes(suite: str, base_run: Run | None, head_run: Run | None) -> list[str]:
+    if base_run is None or head_run is None:
+        return [f"suite {suite} has no {'base' if head_run else 'head'} run"]
+    base, head = base_run.payload, head_run.payload
     if base["runId"] == head["runId"]:
         return [f"suite {suite}: base and head are the same run"]
     sides = (("base", partial_reason(base)), ("head", partial_reason(head)))
@@ -106,9 +107,10 @@ def _notes(suite: str, base: Payload | None, head: Payload | None) -> list[str]:
     return [f"suite {suite}: {note}" for note in notes]
 
 
-def _compare_suite(suite: str, base: Payload | None, head: Payload | None) -> list[TestChange]:
-    old, old_rows = (group_tests(base), base["results"]) if base else ([], [])
-    new, new_rows = (group_tests(head), head["results"]) if head else ([], [])
+def _compare_suite(suite: str, base: Run | None, head: Run | None) -> list[TestChange]:
+    # Details sharpen the grouping of repeats, and both sides must be grouped alike.
+    detailed = bool(base and head and base.details and head.details)
+    (old, old_rows), (new, new_rows) = _grouped(base, detailed), _grouped(head, detailed)
     renamed = _renamed_providers({_provider(test) for test in old}, {_provider(test) for test in new})
     waiting = {_key(test, renamed): test for test in old}
     changes = []
@@ -125,6 +127,10 @@ def _compare_suite(suite: str, base: Payload | None, head: Payload | None) -> li
     for test in waiting.values():
         changes.append(TestChange(suite, *test[:3], "removed", _side(test, old_rows), None, False, None, []))
     return changes
+
+
+def _grouped(run: Run | None, detailed: bool) -> tuple[list[Test], list[Result]]:
+    return (group_tests(run.payload, run.details if detailed else None), run.payload["results"]) if run else ([], [])
 
 
 def _provider(test: Test) -> _ProviderKey:
@@ -186,9 +192,9 @@ def _verdict(pairs: list[tuple[Variant, Variant]]) -> tuple[Change, bool, float 
     return change, change == "unchanged", min(repeated, default=None)
 
 
-def _lost_obligations(tests: list[TestChange], heads: dict[str, Payload]) -> list[str]:
+def _lost_obligations(tests: list[TestChange], heads: dict[str, Run]) -> list[str]:
     """A test that a partial head did not run may still exist, so it keeps its obligations."""
-    partial = {suite for suite, payload in heads.items() if partial_reason(payload)}
+    partial = {suite for suite, run in heads.items() if partial_reason(run.payload)}
     had: set[str] = set()
     kept: set[str] = set()
     for test in tests:
