@@ -109,6 +109,8 @@ FRAMED = [
     ("Your temporary password is **", "Zq7.Xw!", "**. Change it.", "SECRET"),
     ('The password is "', "zq xw", '".', "SECRET"),
     ("mysql --password ", "Zq7Xw", " orders", "SECRET"),
+    ("Unexpected token 'm', \"", EMAIL[:10], '"... is not valid JSON', "EXCERPT"),
+    ("Unexpected token 'x', ...\"", '43 6467", x}', '" is not valid JSON', "EXCERPT"),
     ("My phone number is ", "4155550132", ".", "PHONE"),
     ('{"mobile_phone": "', "020 7946 0958", '"}', "PHONE"),
     ("SSN: ", "536904399", "", "SSN"),

@@ -79,7 +79,7 @@ def test_any_output_gives_valid_utf8_json(value, limit):
 @given(texts)
 def test_the_shortcuts_for_harmless_text_skip_no_finding(text):
     def every_finder(view, *_, **__):
-        finders = ("emails", "numbers", "ibans", "keys", "http_credentials", "stated_passwords")
+        finders = ("emails", "numbers", "ibans", "keys", "http_credentials", "stated_passwords", "excerpts")
         return [found for name in finders for found in getattr(catalog, f"find_{name}")(view)]
 
     quick = Redactor().text(text, 10_000)

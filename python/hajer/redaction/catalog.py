@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from hajer.redaction.credentials import find_http_credentials, find_keys, find_stated_passwords, find_url_passwords
 from hajer.redaction.emails import find_emails
 from hajer.redaction.escapes import unescape
+from hajer.redaction.excerpts import find_excerpts
 from hajer.redaction.fields import find_fields
 from hajer.redaction.numbers import find_ibans, find_numbers
 from hajer.redaction.patterns import MASK, Finding, compiled
@@ -13,7 +14,7 @@ from hajer.redaction.patterns import MASK, Finding, compiled
 # Where two findings cover the same text, the earlier category here names it.
 CATEGORIES = (
     *("PRIVATE_KEY", "API_KEY", "JWT", "URL_PASSWORD", "BEARER_TOKEN", "BASIC_AUTH"),
-    *("IBAN", "CARD", "SSN", "PHONE", "EMAIL", "SECRET"),
+    *("IBAN", "CARD", "SSN", "PHONE", "EMAIL", "SECRET", "EXCERPT"),
 )
 # Not a category: this finding is replaced by `~`.
 HOME = ""
@@ -112,7 +113,7 @@ def _find_shaped(text: str, shape: bytes) -> list[Finding]:
         or "xox" in text
         or "slack" in text
     ):
-        found += find_keys(text)
+        found += (*find_keys(text), *find_excerpts(text))
     if "earer" in text or "asic " in text or "EARER" in text or "ASIC " in text:
         found += find_http_credentials(text)
     if "assword " in text:
