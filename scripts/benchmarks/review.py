@@ -23,9 +23,13 @@ _WORDS = ["order", "refund", "parcel", "your", "the", "was", "shipped", "pending
 # In a fresh process, as a full heap slows json.load. Its start-up is left out, while the command's counts.
 _LOAD = """
 import json, sys, time
-start = time.perf_counter()
-kept = [json.load(open(path, "rb")) for path in sys.argv[1:]]
-print(time.perf_counter() - start)
+taken = 0
+for path in sys.argv[1:]:
+    start = time.perf_counter()
+    payload = json.load(open(path, "rb"))
+    taken += time.perf_counter() - start
+    del payload
+print(taken)
 """
 
 
