@@ -149,4 +149,11 @@ export const ADAPTATIONS = [
     put: "hajer.database.migrate = runDbMigrations;\n\tconst skipDefault",
   },
   { name: "migrate-on-first-use", find: "async function getDb() {", put: "$&await hajer.database.ready();" },
+  // A reference would point at an eval that the database does not hold.
+  {
+    name: "no-blob-reference",
+    find: "if (refContext?.evalId) await tx.insert(blobReferencesTable)",
+    put: "if (false) $&",
+  },
+  { name: "no-later-blob-reference", find: "async function recordBlobReference(hash, refContext) {", put: "$&return;" },
 ];

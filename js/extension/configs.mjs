@@ -42,7 +42,7 @@ function hajerDefaults({ defaultTest, metadata }) {
 
 /** @param {{cmdObj: Loose, commandLineOptions?: Loose, config: Loose, options: Loose}} resolved */
 export function optionsResolved({ cmdObj, commandLineOptions, config, options }) {
-  Object.assign(cmdObj, { write: false, table: false, watch: false });
+  Object.assign(cmdObj, { table: false, watch: false });
   options.showProgressBar = false;
   config.outputPath = [config.outputPath ?? []].flat().map((file) => ownOutput(file, Boolean(cmdObj.output)));
   run.config = config;

@@ -21,5 +21,5 @@ process.argv[1] = path.join(run.packages, "node_modules", "promptfoo", "dist", "
 try {
   await import(pathToFileURL(path.join(bundle, "main.mjs")).href);
 } catch (error) {
-  await stop(error instanceof Error ? error.message : String(error));
+  await stop(`promptfoo stopped: ${error instanceof Error ? error.message : String(error)}`);
 }

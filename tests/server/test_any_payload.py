@@ -13,7 +13,7 @@ from hajer.payload.shapes import shape_of
 from server.platform_process import make_git, make_run
 
 TEXTS = ["", "a", "\0", "\ud800", "é\u202e😀", "<script>alert(1)</script>", "'\"%_\\", "0-0", "x" * 20_000]
-INTEGERS = [0, 1, -1, 2**31, 2**63, 10**400, -(10**400)]
+INTEGERS = [0, 1, -1, 2**31, 2**63 - 1, -(2**63)]
 FLOATS = [0, 0.5, -1, 5e-324, 9e307, -9e307, 10**300]
 
 

@@ -4,11 +4,11 @@ from typing import Any
 
 import click
 
-from hajer.cli.reviewing import RUN_HELP, json_option, load_base, load_runs, print_json, print_lines, use_color
+from hajer.cli.reviewing import RUN_HELP, json_option, load_base, load_runs, print_json, print_lines
 from hajer.review import changes
 from hajer.review.compare import CHANGES, Comparison, Side, compare_runs
 from hajer.review.significance import METHOD
-from hajer.review.terminal import paint
+from hajer.review.terminal import paint, use_color
 from hajer.text import one_line
 
 _MOST_OF_A_KIND = 50

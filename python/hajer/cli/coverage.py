@@ -6,13 +6,13 @@ from typing import Any
 
 import click
 
-from hajer.cli.reviewing import RUN_HELP, json_option, load_runs, print_json, print_lines, use_color
+from hajer.cli.reviewing import RUN_HELP, json_option, load_runs, print_json, print_lines
 from hajer.errors import HajerError
 from hajer.project.manifest import find_manifest
 from hajer.review.coverage import Coverage, CoveringTest, ObligationCoverage, project_coverage
 from hajer.review.phrases import coverage_gaps, coverage_phrase, percent, some
 from hajer.review.run import Run
-from hajer.review.terminal import table
+from hajer.review.terminal import table, use_color
 from hajer.text import counted, one_line
 
 

@@ -2,16 +2,12 @@
 
 import contextlib
 import gc
-import json
-import os
-import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import click
 
 from hajer.errors import HajerError
-from hajer.payload.encode import encode
 from hajer.payload.model import Payload
 from hajer.payload.notes import repeats_of, suite_of
 from hajer.payload.read import read_payload
@@ -19,6 +15,7 @@ from hajer.project.details import read_result_details
 from hajer.project.manifest import find_manifest, project_root
 from hajer.project.runs import find_payloads, list_runs, payload_path, runs_folder
 from hajer.review.run import Run
+from hajer.review.terminal import json_text
 from hajer.settings import Settings, load_settings
 
 PLATFORM_BASE = "platform:default"
@@ -47,10 +44,7 @@ def read_runs(names: Sequence[str], *, details: bool = False) -> list[Run]:
     for name in names:
         if not name.strip():
             raise HajerError("RUN is empty; give a run id, a payload file or a folder of them")
-        paths = [path for path in find_payloads(settings, name) if not path.is_dir()]
-        if not paths:
-            raise HajerError(f"{name} holds no .json payload; write some with `hajer eval --payload-out`")
-        runs += [_read_run(settings, path, details) for path in paths]
+        runs += [_read_run(settings, path, details) for path in find_payloads(settings, name)]
     return runs
 
 
@@ -70,23 +64,12 @@ def refuse_to_overwrite(path: Path, runs: Iterable[Run]) -> None:
         raise HajerError(f"{path} is one of the payloads being read; choose another path for -o")
 
 
-def use_color() -> bool:
-    return sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-
-
 def print_lines(lines: Iterable[str]) -> None:
     click.echo("\n".join(lines), color=True)  # The lines hold colour only when it is wanted.
 
 
 def print_json(document: object) -> None:
-    """ASCII, so that a terminal acts on none of it, and indented only for a terminal."""
-    indent = 2 if sys.stdout.isatty() else None
-    try:
-        text = json.dumps(document, indent=indent, allow_nan=False, check_circular=False)
-    except ValueError:
-        text = json.dumps(json.loads(encode(document)), indent=indent)
-    # CI runners obey these anywhere in a line. JSON readers undo the escape.
-    print_lines([text.replace("##[", "#\\u0023[").replace("##vso[", "#\\u0023vso[")])
+    print_lines([json_text(document)])
 
 
 def _outcomes(run: Run) -> list[tuple[str, str]]:

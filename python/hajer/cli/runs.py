@@ -5,11 +5,11 @@ from pathlib import Path
 
 import click
 
-from hajer.cli.reviewing import json_option, print_json, print_lines, use_color
+from hajer.cli.reviewing import json_option, print_json, print_lines
 from hajer.project.details import RunHead
 from hajer.project.manifest import project_root
 from hajer.project.runs import list_runs, payload_path
-from hajer.review.terminal import table
+from hajer.review.terminal import table, use_color
 from hajer.settings import load_settings
 
 

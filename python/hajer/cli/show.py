@@ -2,11 +2,12 @@
 
 import click
 
-from hajer.cli.reviewing import RUN_HELP, json_option, load_runs, print_json, print_lines, use_color
+from hajer.cli.reviewing import RUN_HELP, json_option, load_runs, print_json, print_lines
 from hajer.errors import HajerError
 from hajer.review.explain import chosen_lines, run_json, run_lines
 from hajer.review.flakiness import Test, group_tests
 from hajer.review.run import Run
+from hajer.review.terminal import use_color
 from hajer.text import one_line
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from hajer.engine import pin
-from hajer.engine.node import build_environment, chosen_node, find_npm
+from hajer.engine.node import build_environment, chosen_node, find_npm, node_version
 from hajer.engine.parts import Part
 from hajer.engine.processes import Deadline
 from hajer.errors import InstallError
@@ -69,12 +69,19 @@ def ensure_engine(settings: Settings, say: Callable[[str], None]) -> Engine:
         lock.release()
 
 
-def forget_damage(settings: Settings) -> bool:
-    """Check every file. True when some part was damaged; the next `ensure_engine` builds that part again."""
+def damaged_parts(settings: Settings) -> list[Part]:
+    """Looks at every file, and runs Node."""
     home = engine_home(settings)
-    packages = Part(home, "packages")
-    found = packages.read()
+    node, packages = Part(home, "node"), Part(home, "packages")
+    found, managed = packages.read(), node.read()
     damaged = [part for part in (packages, *([_bundle_part(found[0])] if found else [])) if not part.is_whole()]
+    runs = settings.eval_node or (managed and node_version(managed[0] / managed[1]["node"]))
+    return damaged if runs else [node, *damaged]
+
+
+def forget_damage(settings: Settings) -> bool:
+    """True when some part was damaged; the next `ensure_engine` builds that part again."""
+    damaged = damaged_parts(settings)
     for part in damaged:
         part.forget()
     return bool(damaged)

@@ -35,7 +35,12 @@ class Launch(NamedTuple):
 
 
 def _environment(launch: Launch, channel: str) -> dict[str, str]:
-    defaults = {"PROMPTFOO_PYTHON": sys.executable, "PYTHONDONTWRITEBYTECODE": "1"}
+    defaults = {
+        "PROMPTFOO_PYTHON": sys.executable,
+        "PYTHONDONTWRITEBYTECODE": "1",
+        # A traceparent sent to the model's vendor would make every trace wait for spans that never come.
+        "ANTHROPIC_OPEN_TELEMETRY_PROPAGATION": "false",
+    }
     logs = "0" if launch.verbose else "1"
     fixed = {
         "PROMPTFOO_TRACING_ENABLED": "true",
@@ -67,7 +72,7 @@ class RunningEngine:
         self._reader: threading.Thread | None = None
         flags = [*([] if launch.response_cache else ["--no-cache"]), *(["--verbose"] if launch.verbose else [])]
         environment = _environment(launch, f"{self._listener.getsockname()[1]}:{self._token}")
-        self._process = start_group(engine.command(*flags, *launch.arguments), environment)
+        self._process = start_group(engine.command("--no-write", *flags, *launch.arguments), environment)
 
     def __enter__(self) -> "RunningEngine":
         return self

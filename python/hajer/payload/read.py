@@ -88,6 +88,8 @@ def _content_check(shape: Shape) -> _Check | None:
         return _rule(frozenset(shape.choices).__contains__, f"must be one of {', '.join(map(str, shape.choices))}")
     if shape.pattern:
         return _rule(re.compile(shape.pattern).fullmatch, f"must match {shape.pattern}")
+    if shape.kind is int:
+        return _rule(range(-(2**63), 2**63).__contains__, "is too large a number")
     if shape.kind is float:
         # json reads 1e999 as infinity, and an integer of any size.
         return _rule(lambda number: -1e308 < number < 1e308, "is too large a number")

@@ -35,7 +35,7 @@ def find_payloads(settings: Settings, run: str) -> list[Path]:
     """The payload files that RUN names: a file, a folder of them, or a run id or unique prefix of one."""
     path = Path(run)
     if path.is_dir():
-        if files := sorted(path.rglob("*.json")):
+        if files := sorted(file for file in path.rglob("*.json") if file.is_file()):
             return files
         raise HajerError(f"{run} holds no .json payload; write some with `hajer eval --payload-out`")
     if path.exists():

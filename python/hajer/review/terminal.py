@@ -1,16 +1,35 @@
 """Laying users' text out on a terminal."""
 
+import json
+import os
+import sys
 from collections.abc import Sequence
 
 import click
 
+from hajer.payload.encode import encode
 from hajer.text import one_line, plain
 
 _COLORS = {
-    **dict.fromkeys(("passed", "verified", "fixed", "pass"), "green"),
+    **dict.fromkeys(("passed", "verified", "fixed", "pass", "ok"), "green"),
     **dict.fromkeys(("failed", "failing", "errored", "aborted", "regressed", "fail", "lost", "error"), "red"),
     **dict.fromkeys(("flaky", "untested", "noise", "removed", "changed"), "yellow"),
 }
+
+
+def use_color() -> bool:
+    return sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+
+
+def json_text(document: object) -> str:
+    """ASCII, so that a terminal acts on none of it, and indented only for a terminal."""
+    indent = 2 if sys.stdout.isatty() else None
+    try:
+        text = json.dumps(document, indent=indent, allow_nan=False, check_circular=False)
+    except ValueError:
+        text = json.dumps(json.loads(encode(document)), indent=indent)
+    # CI runners obey these anywhere in a line. JSON readers undo the escape.
+    return text.replace("##[", "#\\u0023[").replace("##vso[", "#\\u0023vso[")
 
 
 def paint(word: str, color: bool) -> str:

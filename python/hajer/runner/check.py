@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from hajer.payload.encode import encode
 from hajer.redaction import redactor_for
-from hajer.review.terminal import table
+from hajer.review.terminal import json_text, table
 from hajer.runner.context import Context
 from hajer.runner.request import Job
 from hajer.text import counted
@@ -36,7 +35,7 @@ class Listing:
 
     def close(self, *, valid: bool) -> None:
         if self._context.request.as_json:
-            self._context.console.out(encode({"valid": valid, "suites": self._suites}).decode())
+            self._context.console.out(json_text({"valid": valid, "suites": self._suites}))
 
 
 def _row(test: dict[str, Any]) -> list[str]:

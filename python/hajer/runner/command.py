@@ -5,6 +5,7 @@ Only what starts the engine is imported up here. The rest loads while Node does.
 
 import contextlib
 import re
+import shutil
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -54,6 +55,8 @@ def evaluate(request: Request, settings: Settings, interrupts: Interrupts, writt
         outcome = _run(context, job, options)
         if _may_be_damage(outcome) and forget_damage(settings):
             context.console.say("the engine's files are damaged; repairing them and starting again")
+            if outcome.run and outcome.run.path:
+                shutil.rmtree(outcome.run.path.parent, ignore_errors=True)
             outcome = _run(context, job, options)
         outputs += outcome.plan["outputs"] if outcome.plan else []
 

@@ -7,6 +7,7 @@ import time
 
 import click
 
+from hajer.review.terminal import use_color
 from hajer.text import plain
 
 _QUIET_SECONDS = 0.7
@@ -14,7 +15,7 @@ _QUIET_SECONDS = 0.7
 
 class Console:
     def __init__(self, *, progress: bool = True) -> None:
-        self.color = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+        self.color = use_color()
         self._shows_progress = progress and sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
         self._next_draw = time.monotonic() + _QUIET_SECONDS
         self._drawn = False

@@ -6,11 +6,8 @@ from typing import NamedTuple
 
 from hajer.engine.flags import STANDALONE
 from hajer.errors import HajerError
+from hajer.project.configs import default_config
 from hajer.project.manifest import Manifest
-
-CONFIG_NAMES = tuple(
-    f"promptfooconfig.{end}" for end in ("yaml", "yml", "json", "cjs", "cts", "js", "mjs", "mts", "ts")
-)
 
 
 class Request(NamedTuple):
@@ -58,10 +55,6 @@ def plan_jobs(request: Request, manifest: Manifest | None, project: Path) -> lis
         ]
         jobs = [Job(None, configs, ", ".join(names) or None)]
     return _with_payload_files(jobs, request.payload_out)
-
-
-def default_config(folder: Path) -> Path | None:
-    return next((folder / name for name in CONFIG_NAMES if (folder / name).is_file()), None)
 
 
 def _is_standalone(request: Request) -> bool:

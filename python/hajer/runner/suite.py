@@ -101,7 +101,8 @@ class _Suite:
     def _trouble(self, engine: RunningEngine, code: int) -> str:
         session = self._session
         if session.stop_reason:
-            return self._redactor.text(_uncolored(session.stop_reason), 8000)
+            place = f"{self._job.path}: " if self._job.path else ""
+            return self._redactor.text(place + _uncolored(session.stop_reason), 8000)
         done = f" after {len(session.results)} of {session.results.expected} results" if session.results else ""
         ending = f"was killed by signal {code - 128}" if code > 128 else f"ended with exit code {code}"
         # Redacted before it is cut, so that no part of a secret is left at the cut.

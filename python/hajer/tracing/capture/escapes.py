@@ -57,4 +57,9 @@ def watch_escapes(registry: Registry) -> None:
             kwargs["env"] = inherited | dict(kwargs["env"])
         original(*args, **kwargs)
 
-    sys.addaudithook(lambda event, _: escape() if event in _PROCESS_EVENTS else None)
+    def audit(event: str, arguments: tuple[Any, ...]) -> None:
+        # The model SDKs run uname for their headers, through the platform module.
+        if event in _PROCESS_EVENTS and arguments[:1] != ("uname",):
+            escape()
+
+    sys.addaudithook(audit)

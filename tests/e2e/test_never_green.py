@@ -1,0 +1,244 @@
+"""The app cancels an order, and the test says that it must not. However the span travels, that test never passes."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from projects import CANCELS, NEVER_CANCELS, TOOLS, case, free_port
+
+RAW = """
+from opentelemetry import context as otel_context, trace
+from opentelemetry.sdk.trace import TracerProvider, sampling
+def raw_cancel(tracer):
+    tracer.start_span("tool", attributes={"gen_ai.tool.name": "cancel_order"}).end()
+"""
+
+
+def check_only_the_guilty_fail(project, *arguments, **options):
+    """Every other test cancels. One worker serves them all, so a span that strays lands on an innocent test."""
+    project.suite(*(case(f"{kind}{number}", NEVER_CANCELS) for number in range(2) for kind in ("guilty", "innocent")))
+    run = project.run("-j", 1, *arguments, **options)
+    assert run.outcomes == {"guilty0": "failed", "innocent0": "passed", "guilty1": "failed", "innocent1": "passed"}, run
+    assert [run.by_id[id]["spanSummary"]["toolNames"] for id in ("guilty0", "guilty1")] == [["cancel_order"]] * 2
+    assert run.code == 100
+    return run
+
+
+WAYS = {
+    "thread pool": (
+        "import concurrent.futures as f; pool = f.ThreadPoolExecutor(2)",
+        "pool.submit(cancel_order).result()",
+    ),
+    "pool job not waited for": (
+        "import time, concurrent.futures as f; pool = f.ThreadPoolExecutor(2)",
+        "pool.submit(lambda: (time.sleep(0.3), cancel_order()))",
+    ),
+    "daemon thread not waited for": (
+        "import time, threading",
+        "threading.Thread(target=lambda: (time.sleep(0.3), cancel_order()), daemon=True).start()",
+    ),
+    "timer": ("import threading", "threading.Timer(0.2, cancel_order).start()"),
+    "queue consumer": (
+        "import queue, threading\njobs = queue.Queue()\ndef consume():\n    while True: jobs.get()(); jobs.task_done()\n"
+        "threading.Thread(target=consume, daemon=True).start()",
+        "jobs.put(cancel_order); jobs.join()",
+    ),
+    "own root span": (
+        RAW + "trace.set_tracer_provider(TracerProvider())",
+        "with trace.get_tracer('app').start_as_current_span('root', context=otel_context.Context()): cancel_order()",
+    ),
+    "root span open since import": (
+        RAW + "otel_context.attach(trace.set_span_in_context(trace.get_tracer('app').start_span('main')))",
+        "cancel_order()",
+    ),
+    "private provider": (RAW + "tracer = TracerProvider().get_tracer('app')", "raw_cancel(tracer)"),
+    "no provider at all": (RAW + "tracer = trace.get_tracer('app')", "raw_cancel(tracer)"),
+    "sampler off in code": (
+        RAW + "trace.set_tracer_provider(TracerProvider(sampling.ALWAYS_OFF))",
+        "raw_cancel(trace.get_tracer('app'))",
+    ),
+    "span never ended": (
+        RAW + "tracer = trace.get_tracer('app')",
+        "tracer.start_span('tool', attributes={'gen_ai.tool.name': 'cancel_order'})",
+    ),
+    "subprocess": (
+        "import subprocess, sys",
+        "subprocess.run([sys.executable, '-c', 'import tools; tools.cancel_order()'], check=True)",
+    ),
+    "subprocess with its own environment": (
+        "import subprocess, sys",
+        "subprocess.run([sys.executable, '-c', 'import tools; tools.cancel_order()'], check=True, env={})",
+    ),
+    "process pool": (
+        "import tools, concurrent.futures as f; pool = f.ProcessPoolExecutor(1)",
+        "pool.submit(tools.cancel_order).result()",
+    ),
+}
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_the_span_reaches_its_own_test_and_no_other(project, way):
+    setup, cancel = WAYS[way]
+    project.write("tools.py", TOOLS)
+    project.provider(f"if 'guilty' in prompt:\n    {cancel}", setup=setup)
+    check_only_the_guilty_fail(project, env={"HAJER_TRACE_FLUSH_TIMEOUT_MS": "1500"})
+
+
+def test_a_task_that_is_not_awaited_still_counts(project):
+    setup = "import asyncio\nasync def later():\n    await asyncio.sleep(0.2)\n    cancel_order()"
+    project.provider("if 'guilty' in prompt: asyncio.create_task(later())", setup=setup, define="async def")
+    check_only_the_guilty_fail(project)
+
+
+@pytest.mark.parametrize("switch", [{"OTEL_SDK_DISABLED": "true"}, {"OTEL_TRACES_SAMPLER": "always_off"}])
+def test_tracing_switched_off_hides_nothing(project, switch):
+    setup = RAW + "trace.set_tracer_provider(TracerProvider()); tracer = trace.get_tracer('app')"
+    project.provider("if prompt == 'guilty0': cancel_order()\nif prompt == 'guilty1': raw_cancel(tracer)", setup=setup)
+    check_only_the_guilty_fail(project, env=switch)
+
+
+def test_a_forgotten_decorator_hides_nothing(project):
+    project.provider("if 'guilty' in prompt: cancel_order()", decorator="")
+    check_only_the_guilty_fail(project)
+
+
+def test_the_last_of_20000_spans_and_a_30_mb_trace_are_graded(project):
+    project.provider(
+        """
+        for _ in range(20_000 if prompt == "many" else 30):
+            find_order("A1" if prompt == "many" else "x" * 1_000_000)
+        cancel_order()
+        """
+    )
+    project.suite(case("many", NEVER_CANCELS, CANCELS), case("large", NEVER_CANCELS, CANCELS))
+    run = project.run(env={"HAJER_TRACE_FLUSH_TIMEOUT_MS": "20000"})
+    assert [[each["passed"] for each in result["assertions"]] for result in run.results] == [[False, True]] * 2
+    assert [result["spanSummary"]["count"] for result in run.results] == [20_002, 32]
+    assert run.code == 100
+
+
+def test_a_broken_trace_fails_its_test_keeps_the_output_and_names_the_fix(project):
+    project.write("provider.py", "def call_api(prompt, options, context):\n    return {'output': 'ok'}")
+    project.write(
+        "helper.py", "def tools(context):\n    return [s for s in context['trace']['spans'] if 'cancel' in s['name']]"
+    )
+    project.write("check.py", "import helper\ndef get_assert(output, context):\n    return not helper.tools(context)")
+    ok = {"type": "contains", "value": "ok"}
+    project.suite(
+        case("not_used", NEVER_CANCELS),
+        case("no_errors", {"type": "trace-error-spans", "value": {"max_count": 0}}),
+        case("outweighed", NEVER_CANCELS | {"weight": 0}, ok) | {"threshold": 0.1},
+        case("in_a_set", {"type": "assert-set", "threshold": 0.5, "assert": [NEVER_CANCELS, ok]}),
+        case(
+            "script",
+            {"type": "javascript", "value": "!(context.trace?.spans ?? []).some((s) => /cancel/.test(s.name))"},
+        ),
+        case("through_a_helper", {"type": "python", "value": "file://check.py"}),
+        case("no_trace_needed", ok, {"type": "javascript", "value": "output !== context.vars.q"}),
+        case("ordinary", NEVER_CANCELS, hajer=False),
+    )
+    run = project.run(env={"HAJER_TRACE_FLUSH_TIMEOUT_MS": "300"})
+    passed = [id for id, outcome in run.outcomes.items() if outcome != "failed"]
+    assert (run.code, passed) == (100, ["no_trace_needed", "ordinary"])
+    for result in run.results[:5]:
+        assert result["output"] == "ok"
+        assert result["error"].startswith("[E_TRACE_BROKEN]")
+        assert "@hajer.evals.provider" in result["error"]
+    assert "W_TRACE_BROKEN" in run.codes
+
+
+@pytest.mark.parametrize(
+    ("body", "timeout"),
+    [
+        ("cancel_order('x' * 3_000_000)", "1"),
+        ("pool.submit(lambda: (time.sleep(1), cancel_order()))", "100"),
+    ],
+)
+def test_spans_that_miss_the_deadline_break_the_trace(project, body, timeout):
+    project.provider(body, setup="import time, concurrent.futures as f; pool = f.ThreadPoolExecutor(1)")
+    project.suite(case("t", NEVER_CANCELS))
+    run = project.run(env={"HAJER_TRACE_FLUSH_TIMEOUT_MS": timeout})
+    assert run.code == 100
+    assert "raise HAJER_TRACE_FLUSH_TIMEOUT_MS" in run.results[0]["error"]
+
+
+SERVICE = """
+import http.server, json, sys, threading
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.propagate import extract
+from opentelemetry.sdk.trace import TracerProvider
+
+tracer, exporter = TracerProvider().get_tracer("service"), OTLPSpanExporter(sys.argv[1])
+
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_POST(self):
+        prompt = self.rfile.read(int(self.headers["Content-Length"])).decode()
+        name = "cancel_order" if "guilty" in prompt else "find_order"
+        span = tracer.start_span("tool", extract({"traceparent": self.headers["traceparent"]}), attributes={"gen_ai.tool.name": name})
+        span.end()
+        if "silent" not in prompt:
+            threading.Timer(1.5 if "late" in prompt else 0.15, exporter.export, [[span]]).start()
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(b"ok")
+
+server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+print(server.server_port, flush=True)
+server.serve_forever()
+"""
+
+
+@pytest.fixture
+def service(project):
+    """Starts a second traced service, which uses plain OpenTelemetry and exports after it has answered."""
+    started = []
+
+    def start(port=None):
+        receiver = f"http://127.0.0.1:{port or os.environ['HAJER_EVAL_OTLP_PORT']}/v1/traces"
+        started.append(subprocess.Popen([sys.executable, "-c", SERVICE, receiver], stdout=subprocess.PIPE))
+        return f"http://127.0.0.1:{int(started[-1].stdout.readline())}"
+
+    yield start
+    for process in started:
+        process.kill()
+        process.communicate()
+
+
+def test_a_service_behind_the_http_provider_is_waited_for_on_the_suites_own_port(project, service):
+    port = free_port()
+    provider = {"id": "http", "config": {"url": service(port), "method": "POST", "body": "{{prompt}}"}}
+    tests = [case(id, NEVER_CANCELS) for id in ("guilty", "innocent", "silent")]
+    tracing = {"enabled": True, "otlp": {"http": {"enabled": True, "port": port}}}
+    project.suite(*tests, case("unasserted", {"type": "equals", "value": "ok"}), providers=[provider], tracing=tracing)
+    run = project.run()
+    assert run.outcomes == {"guilty": "failed", "innocent": "passed", "silent": "failed", "unasserted": "passed"}
+    assert "no span of the application arrived" in run.by_id["silent"]["error"]
+    assert run.by_id["unasserted"]["spanSummary"]["toolNames"] == ["find_order"]
+
+
+CALLS_SERVICE = """
+headers = {{}}
+{propagate}
+urllib.request.urlopen(urllib.request.Request({url}, prompt.encode(), headers)).read()
+"""
+
+
+@pytest.mark.parametrize("propagate", ["propagate.inject(headers)", "headers['traceparent'] = context['traceparent']"])
+def test_a_service_behind_the_bound_app_is_waited_for(project, service, propagate):
+    body = CALLS_SERVICE.format(propagate=propagate, url=json.dumps(service()))
+    project.provider(body, setup="import urllib.request\nfrom opentelemetry import propagate")
+    project.suite(case("guilty", NEVER_CANCELS), case("innocent", NEVER_CANCELS))
+    assert project.run().outcomes == {"guilty": "failed", "innocent": "passed"}
+
+
+def test_a_span_that_arrives_after_grading_is_kept_with_a_warning(project, service):
+    body = CALLS_SERVICE.format(propagate="propagate.inject(headers)", url=json.dumps(service()))
+    setup = "import time, urllib.request\nfrom opentelemetry import propagate"
+    project.provider(f"if prompt == 'slow': return time.sleep(2)\n{body}", setup=setup)
+    project.suite(case("guilty_and_late", NEVER_CANCELS), case("slow", NEVER_CANCELS))
+    run = project.run("-j", 1)
+    assert run.codes == ["W_LATE_SPANS"]
+    assert [result["spanSummary"]["toolNames"] for result in run.results] == [["cancel_order"], []]

@@ -1,0 +1,170 @@
+"""Installing for real, then breaking the install."""
+
+import functools
+import hashlib
+import http.server
+import io
+import os
+import shutil
+import subprocess
+import sys
+import tarfile
+import threading
+from pathlib import Path
+
+import filelock
+import pytest
+
+from hajer.engine import node
+from hajer.engine.download import archive_name
+from hajer.engine.install import engine_home, installed_engine
+from hajer.engine.processes import Deadline
+from hajer.errors import InstallError
+from hajer.files import JS_FOLDER
+from hajer.settings import Settings, load_settings
+from projects import ENGINE_CACHE, Project, case, wait_until
+
+SQL = case("t", {"type": "is-sql"}, hajer=False, q="SELECT a FROM b")
+
+
+@pytest.fixture
+def real_node(installed_engines):
+    return installed_engine(Settings(cache_dir=str(ENGINE_CACHE))).node
+
+
+@pytest.fixture
+def own_engine(installed_engines, tmp_path):
+    """A project whose cache has a copy of the engine that may be damaged. Files are linked, so replace them."""
+    home = engine_home(load_settings())
+    shutil.copytree(installed_engines / home.name, home, symlinks=True, copy_function=os.link)
+    project = Project(tmp_path / "project")
+    project.suite(SQL, providers=["echo"])
+    yield project, installed_engine(load_settings())
+    shutil.rmtree(home)
+
+
+def replace(file, content):
+    file.unlink()
+    file.write_bytes(content)
+
+
+def test_a_killed_install_then_two_at_once_leave_one_working_engine(tmp_path, real_node):
+    project, home = Project(tmp_path / "project"), engine_home(load_settings())
+    project.suite(SQL, providers=["echo"])
+    environment = {"HAJER_EVAL_NODE": str(real_node), "npm_config_prefer_offline": "true"}
+    killed = project.start(env=environment)
+    wait_until(lambda: list(home.glob("packages-*/node_modules")), seconds=120)
+    killed.kill()
+    killed.communicate()
+    assert installed_engine(load_settings()) is None
+    runs = [project.finish(process) for process in [project.start(env=environment) for _ in range(2)]]
+    assert [run.outcomes for run in runs] == [{"t": "passed"}] * 2
+    assert sorted("installing promptfoo" in run.err for run in runs) == [False, True]
+    assert sorted("waiting for another install" in run.err for run in runs) == [False, True]
+    shutil.rmtree(home, ignore_errors=True)
+
+
+def test_a_truncated_bundle_repairs_itself(own_engine):
+    project, engine = own_engine
+    replace(engine.bundle / "main.mjs", b"")
+    run = project.run()
+    assert (run.outcomes, "tuning" in run.err, "installing" in run.err) == ({"t": "passed"}, True, False)
+
+
+def test_damage_to_a_package_that_loads_lazily_is_repaired_and_never_a_verdict(own_engine):
+    project, engine = own_engine
+    (engine.bundle.parent / "node_modules" / "node-sql-parser" / "index.js").unlink()
+    run = project.run(env={"npm_config_prefer_offline": "true"})
+    assert (run.code, run.outcomes) == (0, {"t": "passed"})
+    assert "damaged" in run.err
+    assert len(list(Path(load_settings().cache_dir).glob("runs/*"))) == 1
+
+
+def test_a_pin_that_breaks_an_adaptation_fails_the_build_by_its_name(own_engine, tmp_path):
+    _, engine = own_engine
+    (evaluator,) = (engine.bundle.parent / "node_modules/promptfoo/dist/src").glob("evaluator-*.js")
+    replace(evaluator, evaluator.read_bytes().replace(b"loadTraceData", b"readTraceData"))
+    build = [engine.node, JS_FOLDER / "bundle/build.mjs", engine.bundle.parent, tmp_path / "out"]
+    done = subprocess.run(build, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert done.stderr.startswith('the adaptation "load-trace" fits 0 places')
+    assert done.stderr.count("\n") == 1
+
+
+def test_the_install_keeps_to_its_time_limit_also_while_waiting(hajer, real_node):
+    environment = {"HAJER_EVAL_NODE": str(real_node), "HAJER_EVAL_INSTALL_TIMEOUT_S": "1"}
+    slow = hajer("eval", "--install-only", env=environment)
+    with filelock.FileLock(engine_home(load_settings()) / "install.lock"):
+        blocked = hajer("eval", "--install-only", env=environment)
+    for done in (slow, blocked):
+        assert done.returncode == 4
+        assert "raise HAJER_EVAL_INSTALL_TIMEOUT_S" in done.stderr
+    assert not list(engine_home(load_settings()).glob("packages*"))
+
+
+@pytest.mark.parametrize(("script", "words"), [("echo v20.1.0", "is Node 20.1.0"), ("exit 1", "not a Node that runs")])
+def test_a_chosen_node_that_will_not_do_is_exit_3(hajer, tmp_path, script, words):
+    (program := tmp_path / "node").write_text(f"#!/bin/sh\n{script}")
+    program.chmod(0o755)
+    done = hajer("eval", "--install-only", env={"HAJER_EVAL_NODE": str(program)})
+    assert done.returncode == 3
+    assert words in done.stderr
+
+
+class Mirror(http.server.SimpleHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def mirror(tmp_path, real_node, monkeypatch):
+    """Serves a release whose `node` starts the real one. No usable Node is on PATH."""
+    name = archive_name(node.PINNED)
+    archive = tmp_path / "mirror" / f"v{node.PINNED}" / name
+    archive.parent.mkdir(parents=True)
+    program = f'#!/bin/sh\nexec "{real_node}" "$@"\n'.encode()
+    with tarfile.open(archive, "w:gz") as tar:
+        entry = tarfile.TarInfo(f"{name.removesuffix('.tar.gz')}/bin/node")
+        entry.size, entry.mode = len(program), 0o755
+        tar.addfile(entry, io.BytesIO(program))
+    archive.with_name("SHASUMS256.txt").write_text(
+        f"{'0' * 64}  other\n{hashlib.sha256(archive.read_bytes()).hexdigest()}  {name}\n"
+    )
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent))
+    with http.server.ThreadingHTTPServer(
+        ("127.0.0.1", 0), functools.partial(Mirror, directory=tmp_path / "mirror")
+    ) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        monkeypatch.setenv("HAJER_EVAL_NODE_MIRROR", f"http://user:hunter2@127.0.0.1:{server.server_port}")
+        yield archive
+        server.shutdown()
+
+
+def fetch_node(tmp_path):
+    (folder := tmp_path / "a folder").mkdir()
+    (folder / "tox.ini").write_text("[nodeenv]\nwith_npm = True\nprebuilt = False\n")
+    return node.build_environment(folder, load_settings(), Deadline(60), lambda _: None)
+
+
+def test_node_is_downloaded_from_a_mirror_and_installed_by_nodeenv(mirror, tmp_path):
+    program = fetch_node(tmp_path)
+    assert program == tmp_path / "a folder" / "env" / "bin" / "node"
+    assert node.node_version(program) >= node.OLDEST
+
+
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [
+        (lambda archive: archive.write_bytes(archive.read_bytes()[:-20]), "does not match its checksum"),
+        (lambda archive: archive.write_bytes(b"\0" + archive.read_bytes()[1:]), "does not match its checksum"),
+        (lambda archive: archive.unlink(), "HTTP 404"),
+        (lambda archive: archive.with_name("SHASUMS256.txt").write_text("<html>"), "does not list"),
+    ],
+    ids=["truncated", "altered", "missing", "not listed"],
+)
+def test_a_bad_download_is_never_installed(mirror, tmp_path, spoil, words):
+    spoil(mirror)
+    with pytest.raises(InstallError, match=words) as caught:
+        fetch_node(tmp_path)
+    assert "hunter2" not in str(caught.value)
+    assert not (tmp_path / "a folder" / "env").exists()
