@@ -1,6 +1,7 @@
 """Hajer and promptfoo as published give every row the same verdict and score."""
 
 import json
+import os
 import re
 import subprocess
 
@@ -112,7 +113,8 @@ def all_tests():
     yield case("weights", yes | {"weight": 3}, no, q=LOOKS) | {"threshold": 0.7}
     yield case("set", {"type": "assert-set", "threshold": 0.6, "assert": [yes, no]}, yes, q=LOOKS)
     yield case("transform", yes, q=LOOKS) | {"options": {"transform": "output.toUpperCase()"}}
-    yield case("max-score", yes, {"type": "max-score"}, q=LOOKS)
+    longer = {"type": "javascript", "value": "output.length / 100"}
+    yield case("max-score", longer, {"type": "max-score"}, q=LOOKS) | {"prompts": ["plain", "polite"]}
     yield case("variants", yes, q=[LOOKS, CANCELS])
     yield case("raises", yes, q="raise")
     yield case("given", yes, q=CANCELS) | {"providerOutput": LOOKS}
@@ -122,7 +124,13 @@ def test_every_deterministic_assertion_gives_the_same_verdict_and_score(project,
     project.write("provider.py", TOOLS + PROVIDER)
     port = free_port()
     config = {"tools": [{"type": "function", "function": FUNCTION}], "functions": [FUNCTION]}
-    project.suite(*all_tests(), providers=[{"id": "file://provider.py", "config": config}], tracing=tracing_block(port))
+    project.suite(
+        *all_tests(),
+        providers=[{"id": "file://provider.py", "config": config}],
+        prompts=[{"raw": "{{q}}", "label": "plain"}, {"raw": "{{q}}, thanks", "label": "polite"}],
+        defaultTest={"prompts": ["plain"]},
+        tracing=tracing_block(port),
+    )
     ours = project.run("-j", 8)
     command = plain_command("eval", "--no-cache", "--no-table", "-j", "8", "-o", "plain.json")
     done = subprocess.run(
@@ -130,7 +138,8 @@ def test_every_deterministic_assertion_gives_the_same_verdict_and_score(project,
     )
     assert ours.code == done.returncode == 100, done.stdout
     rows = sorted(
-        json.loads((project.folder / "plain.json").read_text())["results"]["results"], key=lambda row: row["testIdx"]
+        json.loads((project.folder / "plain.json").read_text())["results"]["results"],
+        key=lambda row: (row["testIdx"], row["promptIdx"]),
     )
     assert [(each["testCaseId"], each["outcome"] == "passed", each["score"]) for each in ours.results] == [
         (row["testCase"]["metadata"]["testCaseId"], row["success"], row["score"]) for row in rows
@@ -141,7 +150,7 @@ def test_every_deterministic_assertion_gives_the_same_verdict_and_score(project,
 
 
 def test_no_assertion_type_of_the_pin_is_left_out(installed_engines):
-    (evaluator,) = plain_command()[-1].parent.glob("evaluator-*.js")
+    evaluator = max(plain_command()[-1].parent.glob("evaluator-*.js"), key=os.path.getsize)
     handlers = re.search(r"const ASSERTION_HANDLERS = \{(.*?)\n\};", evaluator.read_text(), re.DOTALL)[1]
     kinds = re.findall(r'^\t"?([\w:-]+)"?: ', handlers, re.MULTILINE)
     assert {kind for kind in kinds if not NOT_DETERMINISTIC.search(kind)} == ASSERTIONS.keys()

@@ -82,7 +82,7 @@ def test_damage_to_a_package_that_loads_lazily_is_repaired_and_never_a_verdict(o
 
 def test_a_pin_that_breaks_an_adaptation_fails_the_build_by_its_name(own_engine, tmp_path):
     _, engine = own_engine
-    (evaluator,) = (engine.bundle.parent / "node_modules/promptfoo/dist/src").glob("evaluator-*.js")
+    evaluator = max(engine.bundle.parent.glob("node_modules/promptfoo/dist/src/evaluator-*.js"), key=os.path.getsize)
     replace(evaluator, evaluator.read_bytes().replace(b"loadTraceData", b"readTraceData"))
     build = [engine.node, JS_FOLDER / "bundle/build.mjs", engine.bundle.parent, tmp_path / "out"]
     done = subprocess.run(build, capture_output=True, text=True)

@@ -23,7 +23,8 @@ from hajer.settings import Settings
 if TYPE_CHECKING:
     from hajer.runner.suite import Outcome
 
-_MISSING_CODE = re.compile("Cannot find (module|package)|npm install|node_modules")
+_MISSING_CODE = re.compile("Cannot find (module|package)|npm install|node_modules|is not installed")
+_LOADED_LAZILY = ("-sql", "meteor")
 
 
 def evaluate(request: Request, settings: Settings, interrupts: Interrupts, written: set[Path] | None = None) -> int:
@@ -90,7 +91,11 @@ def _run(context: Context, job: Job, options: Message) -> "Outcome":
 
 def _may_be_damage(outcome: "Outcome") -> bool:
     """The engine loads some packages only when an assertion needs them, so damage can look like a failed test."""
-    errors = (result["error"] or "" for result in outcome.run.payload["results"]) if outcome.run else ()
     if outcome.trouble and (not outcome.plan or _MISSING_CODE.search(outcome.trouble)):
         return True
-    return any(map(_MISSING_CODE.search, errors))
+    return any(
+        _MISSING_CODE.search(result["error"] or "")
+        or any((each["type"] or "").endswith(_LOADED_LAZILY) for each in result["assertions"])
+        for result in (outcome.run.payload["results"] if outcome.run else ())
+        if result["outcome"] != "passed"
+    )

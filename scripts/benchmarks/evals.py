@@ -1,0 +1,63 @@
+"""`hajer eval` beside plain promptfoo, turn about, on the same suite and app."""
+
+from benchmarks.measure import Figure, turn_about
+from benchmarks.suites import Bench, bench
+
+
+def run() -> list[Figure]:
+    figures = []
+    for tests, target, rounds in ((3, 4.5, 5), (200, 5, 3)):
+        with bench() as project:
+            project.traced(tests)
+            figures += [versus(project, f"{tests} traced tests", target, rounds), _at_its_best(project, tests)]
+    with bench() as project:
+        project.traced(40, waits=0.5)
+        (seconds,) = turn_about(project.hajer, rounds=3)
+        work = "40 tests of an app that waits 0.5 s, against the ideal 5 s"
+        figures.append(Figure(work, f"{seconds:.2f} s: {seconds / 5:.2f}x", "within 1.3x", seconds <= 6.5))
+    with bench() as project:
+        project.traced(20, imports=2)
+        figures.append(versus(project, "20 tests of an app that takes 2 s to import", 1))
+    with bench() as project:
+        project.untraced_csv(200)
+        figures.append(versus(project, "200 tests from a CSV, no traces", 1))
+    with bench() as project:
+        project.traced(10, suites=5)
+        figures.append(versus(project, "Five suites of 10 tests in one manifest", 1))
+    return figures + _validation()
+
+
+def versus(project: Bench, work: str, target: float, rounds: int = 3) -> Figure:
+    if rounds > 1:
+        project.plain("-n", "1")  # Its first run builds a database.
+    ours, theirs = turn_about(project.hajer, project.plain, rounds=rounds)
+    project.check_verdicts()
+    goal = f"{target}x" if target > 1 else "ahead"
+    return Figure(work, f"{ours:.2f} s against {theirs:.2f} s: {theirs / ours:.1f}x", goal, theirs / ours >= target)
+
+
+def _at_its_best(project: Bench, tests: int) -> Figure:
+    one_poll = {"PROMPTFOO_TRACE_FETCH_STABLE_POLLS": "1"}
+    ours, theirs = turn_about(project.hajer, lambda: project.plain("-j", "4", **one_poll), rounds=3)
+    work = f"{tests} traced tests, promptfoo at its best (`-j 4`, one stable poll)"
+    return Figure(work, f"{ours:.2f} s against {theirs:.2f} s: {theirs / ours:.1f}x")
+
+
+def _validation() -> list[Figure]:
+    figures = []
+    with bench() as project:
+        project.traced(200)
+        suite = project.folder / project.configs[0]
+        for work, arguments, words in (
+            ("`--check`", ["--check"], "valid"),
+            ("A metadata error", [], "E_HAJER_INVALID"),
+        ):
+            if not arguments:
+                suite.write_text(suite.read_text().replace("workflowId", "workflowID", 1))
+            if words not in project.hajer(*arguments).output or "is valid" not in project.plain(verb="validate").output:
+                raise SystemExit(f"{work} did not end as expected")
+            jobs = (lambda given=arguments: project.hajer(*given), lambda: project.plain(verb="validate"))
+            ours, theirs = turn_about(*jobs)
+            measured = f"{ours:.2f} s against {theirs:.2f} s: {ours / theirs:.2f} of its time"
+            figures.append(Figure(f"{work}, 200 tests, against `validate`", measured, "0.5", ours <= theirs / 2))
+    return figures
