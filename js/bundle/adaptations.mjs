@@ -47,7 +47,7 @@ export const ADAPTATIONS = [
   {
     name: "finished",
     find: '\t\t\tconst passRateThreshold = getEnvFloat("PROMPTFOO_PASS_RATE_THRESHOLD", 100);',
-    put: "hajer.finished();$&",
+    put: "await hajer.finished();$&",
   },
   {
     name: "check-needs-no-keys",
@@ -149,6 +149,8 @@ export const ADAPTATIONS = [
     put: "hajer.database.migrate = runDbMigrations;\n\tconst skipDefault",
   },
   { name: "migrate-on-first-use", find: "async function getDb() {", put: "$&await hajer.database.ready();" },
+  // Two schemas that are built at start-up and thrown away.
+  { name: "no-unused-schemas", find: /(?<=\n)z\$1\.toJSONSchema\(Http\w+InputSchema, /g, put: "if (false) $&" },
   // A reference would point at an eval that the database does not hold.
   {
     name: "no-blob-reference",

@@ -65,6 +65,13 @@ await require("esbuild").build({
       name: "adaptations",
       /** @param {any} build */
       setup(build) {
+        // Importing node:http reads every export, and one of them loads Node's whole fetch client. require() does not.
+        build.onResolve({ filter: /^(node:)?http$/ }, (/** @type {{kind: string}} */ { kind }) =>
+          kind === "import-statement" ? { path: "http", namespace: "required" } : undefined,
+        );
+        build.onLoad({ filter: /^http$/, namespace: "required" }, () => ({
+          contents: 'module.exports = require("node:http");',
+        }));
         build.onLoad(
           { filter: /promptfoo[\\/]dist[\\/]src[\\/][^\\/]+\.js$/ },
           async (/** @type {{path: string}} */ file) => ({

@@ -8,12 +8,14 @@ import { connect, stop } from "./channel.mjs";
 import { silenceVendor } from "./environment.mjs";
 import { run } from "./run.mjs";
 import * as seams from "./seams.mjs";
+import { startSpare } from "./spare.mjs";
 
 const [bundle] = process.argv.splice(2, 1);
 run.packages = path.dirname(bundle);
 Object.assign(globalThis, { __hajer: seams });
 silenceVendor();
 connect();
+startSpare(process.argv);
 module.enableCompileCache(path.join(bundle, "compiled"));
 
 // The engine runs its command only when it finds itself the main module.

@@ -7,6 +7,7 @@
 
 import { calls, traceIdOf } from "./calls.mjs";
 import { stop } from "./channel.mjs";
+import { takeSpare } from "./spare.mjs";
 import { Worker } from "./worker.mjs";
 
 // Calls may wait this long in all before a second worker is worth its start. Tiny suites then need only one.
@@ -76,10 +77,13 @@ export class WorkerPool {
   }
 
   async addWorker() {
-    const worker = new Worker(this.python);
+    const worker = takeSpare(this.python) ?? new Worker(this.python);
     this.workers.add(worker);
     this.starting.add(worker);
-    const { crash, error } = await worker.ask(JSON.stringify(this.load), Math.max(this.timeout, 30_000));
+    const { crash, error } = await worker.ask(
+      JSON.stringify({ ...this.load, environment: process.env }),
+      Math.max(this.timeout, 30_000),
+    );
     this.starting.delete(worker);
     if (crash || error) {
       worker.kill("failed to load");

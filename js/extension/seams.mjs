@@ -1,7 +1,8 @@
 /** Everything that the adapted engine calls. bundle/adaptations.mjs shows where. */
 
-import { tell } from "./channel.mjs";
+import { ask } from "./channel.mjs";
 import { run } from "./run.mjs";
+import { dismissSpare } from "./spare.mjs";
 
 export { beforeAll } from "./before-all.mjs";
 export { callProvider, usersCode } from "./calls.mjs";
@@ -18,7 +19,8 @@ export function isCheck() {
   return Boolean(run.options.check);
 }
 
-/** The suite's afterAll hooks have run and its output files are written. */
+/** The suite's afterAll hooks have run and its output files are written. The reply shows that every row was read. */
 export function finished() {
-  tell("finished");
+  dismissSpare();
+  return ask("finished", {});
 }

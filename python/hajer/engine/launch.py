@@ -28,6 +28,7 @@ class Launch(NamedTuple):
     # None turns the response cache off.
     response_cache: Path | None
     verbose: bool
+    check: bool
     workflow: str | None
     obligations: Sequence[str]
     manifest: Path | None
@@ -51,7 +52,7 @@ def _environment(launch: Launch, channel: str) -> dict[str, str]:
         "HAJER_OTLP_ENDPOINT": launch.otlp_endpoint,
         "HAJER_EVAL_RUN_ID": launch.run_id,
         "HAJER_EVAL_HOOK_REPORT": channel,
-        "HAJER_EVAL_WORKER": str(Path(__file__).with_name("worker.py")),
+        "HAJER_EVAL_WORKER": "" if launch.check else str(Path(__file__).with_name("worker.py")),
         "HAJER_EVAL_WORKFLOW": launch.workflow or "",
         "HAJER_EVAL_OBLIGATIONS": json.dumps(list(launch.obligations)),
         "HAJER_EVAL_MANIFEST": str(launch.manifest or ""),

@@ -110,6 +110,7 @@ def _take_standard_streams() -> tuple[Any, Callable[[object], None]]:
 
 def main() -> None:
     requests, send = _take_standard_streams()
+    started_with = dict(os.environ)
     # Any OpenTelemetry SDK in a child process puts this on its spans, which tells the receiver whose they are.
     worker_id = os.urandom(8).hex()
     inherited = os.environ.get("OTEL_RESOURCE_ATTRIBUTES")
@@ -119,6 +120,10 @@ def main() -> None:
     if not line:
         return
     load = json.loads(line)
+    # A spare worker started before the engine had read .env and run the suite's hooks.
+    for name in started_with.keys() - load["environment"].keys():
+        os.environ.pop(name, None)
+    os.environ.update({name: text for name, text in load["environment"].items() if text != started_with.get(name)})
     try:
         sys.path.insert(0, load["wrapperFolder"])
         wrapper = __import__("persistent_wrapper")

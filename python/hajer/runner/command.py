@@ -81,6 +81,7 @@ def _run(context: Context, job: Job, options: Message) -> "Outcome":
         stack.enter_context(started.engine)
         stack.enter_context(context.interrupts.deferred(started.engine.interrupt))
 
+        import hajer.runner.verdict  # noqa: F401
         from hajer.receiver.server import Receiver
         from hajer.runner.suite import follow
 

@@ -43,6 +43,7 @@ def start(context: Context, engine: Engine, job: Job, port: int, options: Messag
         otlp_endpoint=f"http://127.0.0.1:{port}",
         response_cache=Path(settings.cache_dir, "responses") if request.cache else None,
         verbose=request.verbose,
+        check=request.check,
         workflow=request.workflow,
         obligations=request.obligations,
         manifest=manifest.path if manifest else None,

@@ -113,5 +113,6 @@ class Session:
         self.stop_reason = self.stop_reason or message["message"]
         self._engine.reply(message, None)
 
-    def _on_finished(self, _: Message) -> None:
+    def _on_finished(self, message: Message) -> None:
         self.finished = True
+        self._engine.reply(message, None)
