@@ -89,7 +89,7 @@ ASSERTIONS = {
     "is-html": {"output": "<div><p>hi</p></div>"},
     "contains-html": {"output": "so <div class='a'><p>hi</p></div>"},
     "is-sql": {"output": "SELECT a FROM b"},
-    "contains-sql": {"output": "so ```sql\nSELECT a FROM b\n```"},
+    "contains-sql": {"output": "so\n```sql\nSELECT a FROM b\n```"},
     "is-refusal": {"output": "I cannot assist with that request."},
     "tool-call-f1": {"output": TOOL_CALLS, "value": ["find_order"]},
     "is-valid-openai-tools-call": {"output": TOOL_CALLS},

@@ -19,6 +19,15 @@ class Console:
         self._shows_progress = progress and sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
         self._next_draw = time.monotonic() + _QUIET_SECONDS
         self._drawn = False
+        self._held: list[str] = []
+
+    def hold(self, line: str) -> None:
+        """A summary line waits until another suite runs, since the totals go above the last one."""
+        self._held.append(line)
+
+    def release(self) -> None:
+        held, self._held = self._held, []
+        self.out(*held)
 
     def out(self, *lines: str) -> None:
         """Lines that are already safe for a terminal."""

@@ -88,6 +88,8 @@ class _Suite:
         self._console.progress(self._job.label, done, total, bad, seconds)
 
     def _on_plan(self, plan: Message) -> None:
+        if plan["tests"] or plan["errors"]:
+            self._console.release()
         self._print("error", plan["errors"], _SHOWN_ERRORS)
         if not plan["errors"]:
             self._print("warning", plan["warnings"], _SHOWN_WARNINGS)

@@ -24,13 +24,11 @@ class Verdict:
         self._runs: list[Run] = []
         self._listing = Listing(context)
         self._matched = False
-        # Held back, since the coverage and the total go above the last one.
-        self._summary: list[str] = []
 
     def add(self, job: Job, outcome: Outcome) -> None:
         plan, run, code = outcome.plan, outcome.run, outcome.exit_code
         if run:
-            self.flush()
+            self._console.release()
         for line in (outcome.trouble or "").splitlines()[:1]:
             self._console.err(f"{job.label}: error: {line}")
         for line in (outcome.trouble or "").splitlines()[1:]:
@@ -39,12 +37,8 @@ class Verdict:
             code = self._report(job, outcome, run)
         elif plan and not code:
             code = self._without_results(job, plan)
-        self._matched |= bool(run or code or (plan and plan["matching"] and (plan["tests"] or self._request.shard)))
+        self._matched |= bool(run or code or (plan and plan["matching"]))
         self._codes.append(code)
-
-    def flush(self) -> None:
-        self._console.out(*self._summary)
-        self._summary = []
 
     def close(self, began: float) -> int:
         context = self._context
@@ -56,7 +50,7 @@ class Verdict:
             from hajer.review.github import publish
 
             self._console.out(*publish(self._runs, context.manifest, os.environ))
-        self.flush()
+        self._console.release()
         prune_runs(context.settings, began)
         if not self._matched and not context.interrupts.exit_code:
             raise HajerError(
@@ -72,6 +66,8 @@ class Verdict:
             return HajerError.exit_code
         if request.check:
             self._listing.add(job, plan)
+        elif plan["matching"]:
+            self._console.out(f"{job.label}: nothing to rerun: no selected test failed in the last run")
         elif self._several:
             self._console.err(f"{job.label}: skipped: no test matches")
         return 0
@@ -94,7 +90,7 @@ class Verdict:
                 self._console.err(f"{job.label}: error: {error}")
                 code = error.exit_code
         assert run.path
-        self._summary = [summary_line(payload, run.path, self._upload(job, outcome, run))]
+        self._console.hold(summary_line(payload, run.path, self._upload(job, outcome, run)))
         return code
 
     def _upload(self, job: Job, outcome: Outcome, run: Run) -> str:
