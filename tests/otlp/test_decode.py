@@ -1,8 +1,11 @@
 import contextlib
 import json
 
+import pytest
+from google.protobuf.json_format import ParseDict
 from hypothesis import given
 from hypothesis import strategies as st
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from hajer.otlp.decode import OtlpError, decode_spans
 
@@ -36,3 +39,20 @@ def test_ids_may_be_hex_in_any_case_or_base64_and_enums_names():
         }
     )
     assert (span.trace_id, span.span_id, span.parent_span_id, span.status_code) == ("ab" * 16, "0" * 15 + "1", None, 2)
+
+
+@pytest.mark.parametrize("content_type", ["application/json", "application/x-protobuf"])
+@pytest.mark.parametrize(("attributes", "chars"), [(2000, 1), (1, 100_000)])
+def test_a_request_that_multiplies_its_resource_is_refused(content_type, attributes, chars):
+    def send(spans):
+        resource = {"attributes": [{"key": str(n), "value": {"stringValue": "x" * chars}} for n in range(attributes)]}
+        scopes = [{"spans": [{"traceId": "A" * 22 + "==", "spanId": "AAAAAAAAAAE="}]}] * spans
+        document = {"resourceSpans": [{"resource": resource, "scopeSpans": scopes}]}
+        message = ParseDict(document, ExportTraceServiceRequest())
+        body = json.dumps(document).encode() if "json" in content_type else message.SerializeToString()
+        return decode_spans(body, content_type, "", 1 << 20)
+
+    assert [len(span.attributes) for span in send(10)] == [attributes] * 10
+    with pytest.raises(OtlpError, match="fewer resource attributes") as refusal:
+        send(500)
+    assert refusal.value.status == 413

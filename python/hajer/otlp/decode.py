@@ -3,22 +3,23 @@
 import zlib
 
 from hajer.otlp import from_json
-from hajer.otlp.span import OtlpError, ReceivedSpan
+from hajer.otlp.span import Allowance, OtlpError, ReceivedSpan
 
 __all__ = ["OtlpError", "ReceivedSpan", "decode_spans"]
 
 
 def decode_spans(body: bytes, content_type: str, content_encoding: str, max_bytes: int) -> list[ReceivedSpan]:
-    """`max_bytes` limits the body after decompression."""
+    """`max_bytes` limits the body after decompression, and eight times that the copies of resource attributes."""
+    allowance = Allowance(8 * max_bytes)
     body = _decompress(body, content_encoding.strip().lower(), max_bytes)
     media_type = content_type.partition(";")[0].strip().lower()
     try:
         if media_type == "application/json":
-            return from_json.read_spans(body)
+            return from_json.read_spans(body, allowance)
         if media_type == "application/x-protobuf":
             from hajer.otlp import from_protobuf  # Takes 50 ms to load, and most runs never need it.
 
-            return from_protobuf.read_spans(body)
+            return from_protobuf.read_spans(body, allowance)
     except (ValueError, TypeError, AttributeError, KeyError, OverflowError, RecursionError) as error:
         raise OtlpError(f"the body is not an OTLP trace request: {str(error)[:200]}") from error
     raise OtlpError("Content-Type must be application/x-protobuf or application/json", 415)

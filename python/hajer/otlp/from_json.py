@@ -7,7 +7,7 @@ import base64
 import json
 from typing import Any
 
-from hajer.otlp.span import ReceivedSpan
+from hajer.otlp.span import Allowance, ReceivedSpan
 
 _KINDS = ("UNSPECIFIED", "INTERNAL", "SERVER", "CLIENT", "PRODUCER", "CONSUMER")
 _ENUMS = {f"SPAN_KIND_{name}": number for number, name in enumerate(_KINDS)} | {
@@ -15,14 +15,16 @@ _ENUMS = {f"SPAN_KIND_{name}": number for number, name in enumerate(_KINDS)} | {
 }
 
 
-def read_spans(body: bytes) -> list[ReceivedSpan]:
+def read_spans(body: bytes, allowance: Allowance) -> list[ReceivedSpan]:
     document = json.loads(body)
     if document and "resourceSpans" not in document:
         raise ValueError("it has no resourceSpans")
     spans = []
     for resource_spans in document.get("resourceSpans") or ():
         resource = _attributes((resource_spans.get("resource") or {}).get("attributes"))
-        for scope_spans in resource_spans.get("scopeSpans") or ():
+        scopes = resource_spans.get("scopeSpans") or ()
+        allowance.spend(resource, sum(len(scope_spans.get("spans") or ()) for scope_spans in scopes))
+        for scope_spans in scopes:
             scope = scope_spans.get("scope") or {}
             name, version = _text(scope.get("name")), _text(scope.get("version"))
             spans += [_span(span, resource, name, version) for span in scope_spans.get("spans") or ()]

@@ -6,10 +6,10 @@ from typing import Any
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from hajer.otlp.span import ReceivedSpan
+from hajer.otlp.span import Allowance, ReceivedSpan
 
 
-def read_spans(body: bytes) -> list[ReceivedSpan]:
+def read_spans(body: bytes, allowance: Allowance) -> list[ReceivedSpan]:
     try:
         request = ExportTraceServiceRequest.FromString(body)
     except DecodeError as error:
@@ -17,12 +17,14 @@ def read_spans(body: bytes) -> list[ReceivedSpan]:
     spans = []
     for resource_spans in request.resource_spans:
         resource = _attributes(resource_spans.resource.attributes)
+        allowance.spend(resource, sum(len(scope_spans.spans) for scope_spans in resource_spans.scope_spans))
         for scope_spans in resource_spans.scope_spans:
-            spans += [_span(span, resource, scope_spans.scope) for span in scope_spans.spans]
+            name, version = scope_spans.scope.name, scope_spans.scope.version  # Each read makes a new string.
+            spans += [_span(span, resource, name, version) for span in scope_spans.spans]
     return spans
 
 
-def _span(span: Any, resource: dict[str, Any], scope: Any) -> ReceivedSpan:
+def _span(span: Any, resource: dict[str, Any], scope: str, scope_version: str) -> ReceivedSpan:
     if len(span.trace_id) != 16 or len(span.span_id) != 8:
         raise ValueError("a span needs a 16-byte traceId and an 8-byte spanId")
     return ReceivedSpan(
@@ -36,8 +38,8 @@ def _span(span: Any, resource: dict[str, Any], scope: Any) -> ReceivedSpan:
         span.status.message,
         resource | _attributes(span.attributes),
         span.kind,
-        scope.name,
-        scope.version,
+        scope,
+        scope_version,
     )
 
 

@@ -4,6 +4,8 @@ from typing import Any, NamedTuple
 
 from hajer.errors import HajerError
 
+_ENTRY_BYTES = 32  # What a dict spends on an entry.
+
 
 class OtlpError(HajerError):
     """`status` is the HTTP status to answer with."""
@@ -28,3 +30,21 @@ class ReceivedSpan(NamedTuple):
     kind: int = 1
     scope: str = ""
     scope_version: str = ""
+
+
+class Allowance:
+    """Bounds what a request stands for. Each span gets its resource's attributes, which the request holds only once."""
+
+    def __init__(self, most_bytes: int) -> None:
+        self._most = self._left = most_bytes
+
+    def spend(self, resource: dict[str, Any], spans: int) -> None:
+        """Call it before making the copies."""
+        if spans:
+            self._left -= spans * (len(repr(resource)) + _ENTRY_BYTES * len(resource))
+        if self._left < 0:
+            raise OtlpError(
+                f"with its resource's attributes in each span, the request would take over {self._most} bytes;"
+                " export smaller batches, or fewer resource attributes",
+                413,
+            )
