@@ -57,6 +57,16 @@ def test_long_lists_are_paged_and_results_filtered(tab, team):
     expect(tab.locator(".result .name b")).to_have_text(["t0"])
 
 
+def test_a_long_comparison_is_paged_to_its_last_removed_test(tab, team):
+    team.upload(make_run([make_result(f"t{n}") for n in range(30)]))
+    team.upload(make_run([make_result("t0", "failed")]))
+    tab.reload()
+    tab.locator("#runs tbody th a").first.click()
+    expect(tab.locator("#comparison tbody tr")).to_have_count(25)
+    tab.locator("#comparison [rel=next]").click()
+    expect(tab.locator("#comparison tbody th b")).to_have_text([f"t{n}" for n in range(25, 30)])
+
+
 def test_uploaded_text_stays_text_and_fits_a_phone(tab, server, team):
     texts = dict.fromkeys(("description", "output", "error", "workflowId", "generatedBy"), MARKUP)
     lists = {key: [MARKUP] for key in ("obligationIds", "componentIds", "sourceTraceIds")}

@@ -9,6 +9,7 @@ from starlette.responses import Response
 
 from hajer.payload.model import Payload
 from hajer.payload.read import parse_payload
+from hajer.review.changes import notable
 from hajer.review.compare import compare_runs
 from hajer.review.coverage import Coverage, measure_coverage
 from hajer.review.html import overview
@@ -51,6 +52,7 @@ def run_page(call: Call) -> Response:
         payload=payload,
         baseline=baseline,
         comparison=comparison,
+        changes=page_of(notable(comparison) if comparison else [], call.number("changes"), 25),
         stats=stats,
         headline=overview.headline(stats, run.summary["status"]),
         tiles=overview.tiles(stats, coverage, comparison),

@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from itertools import groupby
 
 from hajer.payload.model import Payload, Result
 from hajer.payload.notes import is_note, repeats_of
-from hajer.review.changes import Entry, notable
+from hajer.review.changes import Entry
 from hajer.review.compare import CHANGES, Comparison
 from hajer.review.html.figures import duration, moment, money, number
 from hajer.review.problems import reasons_of
@@ -76,6 +77,5 @@ def tally(comparison: Comparison) -> list[tuple[str, int]]:
     return [(change, counts[change]) for change in CHANGES if counts[change]]
 
 
-def change_groups(comparison: Comparison) -> list[tuple[str, list[Entry]]]:
-    """The tests worth a line, by kind."""
-    return [(kind, list(group)) for kind, group in groupby(notable(comparison), key=lambda entry: entry.kind)]
+def by_kind(entries: Iterable[Entry]) -> list[tuple[str, list[Entry]]]:
+    return [(kind, list(group)) for kind, group in groupby(entries, key=lambda entry: entry.kind)]
