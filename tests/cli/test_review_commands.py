@@ -110,9 +110,37 @@ def test_show_explains_a_result_from_a_copy_of_its_payload(hajer, kept, tmp_path
 @pytest.mark.parametrize(("bar", "exit_code"), [("50", 0), ("50.1", 1), ("101", 2), ("nan", 2)])
 def test_coverage_exits_1_under_the_bar(hajer, project, bar, exit_code):
     path = save(project / "run.json", run_of(rows("a", "P", obligationIds=["obl_a"])))
-    done = hajer("coverage", path, "--fail-under", bar)
+    done = hajer("coverage", path, "--fail-under", bar, "--allow-partial")
     assert done.returncode == exit_code
     assert ("partial (billing: not run)" in done.stdout) == (exit_code < 2)
+
+
+@pytest.mark.parametrize(
+    ("keys", "exit_code"),
+    [
+        ({}, 0),
+        ({"status": "aborted"}, 1),
+        ({"filters": {"workflowId": "wf_orders", "obligationIds": []}}, 1),
+        ({"warnings": ["[I_PARTIAL] tests were selected by --failed"]}, 1),
+        ({"warnings": ["[I_SHARD] 1/2 of 4 tests, selection ab"]}, 1),
+        ({"warnings": ["[I_SHARD] 1/1 of 4 tests, selection ab"]}, 0),
+        ({"suiteId": "other"}, 1),
+    ],
+)
+def test_a_partial_answer_meets_no_bar(hajer, project, keys, exit_code):
+    save(project / "runs" / "orders.json", run_of(rows("a", "P", obligationIds=["obl_a", "obl_b"]), **keys))
+    save(project / "runs" / "billing.json", run_of(rows("b", "P"), suiteId="billing"))
+    done = hajer("coverage", "runs", "--fail-under", "50")
+    assert (done.returncode, "--allow-partial" in done.stderr) == (exit_code, bool(exit_code))
+
+
+def test_the_run_of_a_deleted_config_verifies_nothing(hajer, kept, project):
+    config = {"path": "scratch.yaml", "description": None, "providerIds": []}
+    kept(run_of(rows("a", "P", obligationIds=["obl_a"]), suiteId=None, config=config))
+    kept(run_of(rows("b", "P")))
+    assert printed(hajer("coverage", "--json"))["verified"] == 0
+    (project / "scratch.yaml").touch()
+    assert printed(hajer("coverage", "--json"))["verified"] == 1
 
 
 def test_coverage_is_listed_but_not_gated_without_a_manifest(hajer, tmp_path):
@@ -210,3 +238,10 @@ def test_a_run_that_cannot_be_found_is_a_clear_error(hajer, kept):
     kept(run_of(rows("a", "P")))
     assert "RUN is empty" in refused(hajer("compare", ""))
     assert "neither a file, a folder nor a kept run" in refused(hajer("coverage", "nothing.json"))
+
+
+def test_totals_come_from_the_results_whatever_the_payload_claims(hajer, tmp_path):
+    run = run_of(rows("a", "P") + rows("b", "P"))
+    run.payload["results"][1]["outcome"] = "failed"
+    report = hajer("report", save(tmp_path / "run.json", run), "--format", "markdown", "-o", "-").stdout
+    assert report.splitlines()[0] == "## Hajer: failed: 1/2 passed, 1 failed, 0 errored"

@@ -104,3 +104,24 @@ def test_reordering_providers_and_tests_changes_nothing(project):
     project.suite(*tests[::-1], providers=providers[::-1], prompts=["{{q}}", "{{q}}!"])
     assert project.run().payload["stats"]["passed"] == 2
     assert [change for _, change in changes(project, base.paths[0], code=0)] == ["unchanged"] * 8
+
+
+def test_merged_repeats_line_up_from_the_payloads_alone(project):
+    project.provider("return 'ok'")
+    unnamed = [{"vars": {"q": q}, "assert": [OK]} for q in ("u1", "u2", ["u3", "u4"], "u5")]
+    unnamed[1]["options"] = {"repeat": 2}
+    project.suite(*unnamed, case("twin", OK, q="t1"), case("twin", OK, q="t2"))
+    project.run("--payload-out", "base.json")
+    project.provider("return 'no' if prompt in ('u4', 't2') else 'ok'")
+    for number in (1, 2):
+        project.run("--repeat", "3", "--shard", f"{number}/2", "--payload-out", f"shards/{number}.json")
+    review(project, "merge", "shards", "-o", "head.json")
+    tests = review(project, "compare", "base.json", "head.json", "--json", code=1)["tests"]
+    assert [(test["change"], test["head"]["passed"], test["head"]["total"]) for test in tests] == [
+        ("unchanged", 3, 3),
+        ("unchanged", 2, 2),
+        ("unchanged", 3, 3),
+        ("regressed", 0, 3),
+        ("unchanged", 3, 3),
+        ("regressed", 3, 6),
+    ]

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hajer.errors import HajerError
-from hajer.review.changes import explanations, usage_means
+from hajer.review.changes import explanations, notable, remarks, usage_means
 from hajer.review.compare import compare_runs
 from hajer.review.significance import chance_of_drop
 from review_cases import calling, detail, rows, run_of, shard
@@ -172,3 +172,70 @@ def test_usage_is_compared_over_tests_on_both_sides():
     )
     assert [(old, new) for _, old, new in usage_means(comparison)] == [(100, 150), (0.01, 0.02), (20, 30)]
     assert explanations(comparison.tests[0]) == ["tokens 100 → 150 (+50%)", "cost $0.01 → $0.02 (+100%)"]
+
+
+def test_a_run_made_with_c_lines_up_with_its_declared_suite():
+    declared, direct = run_of(rows("a", "P")), run_of(rows("a", "F"), suiteId=None)
+    assert changes(declared, direct) == [("a", "regressed")]
+    assert changes(direct, declared) == [("a", "fixed")]
+    direct.payload["config"]["path"] = "other.yaml"
+    assert changes(declared, direct) == [("a", "added"), ("a", "removed")]
+
+
+def test_a_head_with_no_results_fails_unless_it_is_a_shard():
+    base = [run_of(rows("a", "P"))]
+    assert compare_runs(base, [run_of([], status="passed")]).failed
+    assert not compare_runs(base, [shard(1, 2, [])]).failed
+
+
+def test_described_variants_pair_by_description_when_their_number_changes():
+    def described(**letters):
+        return run_of([row for text, letter in letters.items() for row in rows("a", letter, description=text)])
+
+    assert changes(described(x="P", y="F"), described(x="F", y="P", z="P")) == [("a", "regressed")]
+    assert changes(described(x="P", y="F"), described(x="F")) == [("a", "regressed")]
+    assert changes(described(x="P", y="F"), described(y="F", x="P", z="P")) == [("a", "unchanged")]
+
+
+def test_failures_with_no_base_are_pointed_out():
+    comparison = compare_runs([run_of(column("old", 0, "P"))], [run_of(column("new", 0, "F"))])
+    assert comparison.notes == ["1 added test did not pass; with no base, that is no regression"]
+
+
+def test_a_test_is_named_by_provider_only_in_a_suite_that_has_several():
+    head = [run_of(column("x", 0, "P") + column("y", 1, "P")), run_of(rows("b", "P"), suiteId="faq")]
+    assert [entry.name for entry in notable(compare_runs([], head))] == ["orders/a [x]", "orders/a [y]", "faq/b"]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "move"),
+    [
+        ([0, 0, 1], [1, 0, 1], "0 ms → 1 ms"),
+        ([2], [4], "2 ms → 4 ms"),
+        ([30_000], [29_900], "30,000 ms → 29,900 ms"),
+        ([783], [640], "783 ms → 640 ms (-18%)"),
+        ([0, 0, 1], [0, 0, 1], None),
+    ],
+)
+def test_a_share_is_shown_only_where_it_means_something(before, after, move):
+    base, head = (run_of([rows("a", "P", latencyMs=time)[0] for time in side]) for side in (before, after))
+    assert remarks(compare_runs([base], [head])) == ([f"mean of a result: latency {move}"] if move else [])
+
+
+def test_a_test_with_no_id_keeps_its_base_when_one_is_added_above_it():
+    def described(**letters):
+        return run_of([row for text, letter in letters.items() for row in rows(None, letter, description=text)])
+
+    assert changes(described(x="P", y="P"), described(new="P", x="P", y="F")) == [
+        ("0-0", "added"),
+        ("1-0", "unchanged"),
+        ("2-0", "regressed"),
+    ]
+    assert changes(described(x="P"), described(reworded="F")) == [("0-0", "regressed")]
+
+
+def test_a_test_of_one_prompt_keeps_its_base_when_another_prompt_comes_into_use():
+    provider = {"id": "second", "label": None}
+    base = run_of(rows("a", "P", provider=provider, promptIdx=3))
+    head = run_of(rows("a", "F", provider=provider, promptIdx=3) + rows("b", "P", provider=provider, promptIdx=2))
+    assert changes(base, head) == [("a", "regressed"), ("b", "added")]

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hajer.payload.notes import repeat_note
+from hajer.payload.notes import Stretch, repeat_note, rows_notes
 from hajer.review.flakiness import group_tests, reaches_pass_rate
 from review_cases import detail, rows, run_of
 
@@ -83,3 +83,24 @@ def test_the_engines_numbering_is_undone_in_any_order_of_rows(data, times, varia
     variants = [one for test in group_tests(payload, None if named else details) for one in test.variants]
     assert len(variants) == 2 * sum(variant_counts)
     assert all([details[row] for row in one.rows] == [details[one.rows[0]]] * times for one in variants)
+
+
+@given(st.lists(st.tuples(st.integers(1, 3), st.integers(1, 3)), min_size=1, max_size=70), st.integers(1, 3))
+def test_the_rows_note_groups_tests_that_have_no_id(shapes, times):
+    stretches, expected, start = [], [], 0
+    for variants, repeats in shapes:
+        stretches.append(Stretch(start, 1, variants, repeats))
+        expected += [list(range(start + variant, stretches[-1].end, variants)) for variant in range(variants)]
+        start = stretches[-1].end
+    run = run_of(rows(None, "P" * start), repeat=times, warnings=rows_notes(stretches))
+    assert [(test.position, test.rows) for test in group_tests(run.payload)] == list(enumerate(expected))
+
+
+def test_the_rows_note_tells_neighbours_that_share_an_id_from_variants():
+    run = run_of(rows("a", "PPPFFF"), repeat=3, warnings=["[I_ROWS] 0:2x1x3"])
+    assert rates(run) == [("a", "failing", [(3, 3), (0, 3)])]
+
+
+@pytest.mark.parametrize("note", ["[I_ROWS] 0:1x0x2 x", "[I_ROWS] 0:1x1x2 1:1x1x2", "[I_ROWS] 9:999999999x9x9"])
+def test_a_rows_note_that_fits_no_row_changes_nothing(note):
+    assert rates(run_of(rows("a", "PF"), warnings=[note])) == [("a", "failing", [(1, 1), (0, 1)])]

@@ -80,3 +80,14 @@ def test_shards_with_no_results_at_all_are_refused():
 def test_a_huge_shard_count_is_refused_without_listing_it():
     with pytest.raises(HajerError, match="and 999,999,988 more"):
         merge_shards([shard(1, 999_999_999, rows("a", "P"))])
+
+
+def test_a_shard_that_never_started_is_named_as_such():
+    with pytest.raises(HajerError, match="aborted before it chose its tests"):
+        merge_shards([shard(1, 2, rows("a", "P")), run_of([])])
+
+
+def test_a_rows_note_is_dropped_when_the_rows_are_renumbered():
+    notes = ["[I_ROWS] 0:1x1x2"]
+    [merged] = merge_shards([shard(1, 2, rows(None, "PF")), shard(2, 2, rows(None, "PP"), warnings=notes)])
+    assert merged["warnings"] == []

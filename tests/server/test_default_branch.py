@@ -173,3 +173,13 @@ def test_compare_takes_the_default_branch_as_its_base(team, hajer, tmp_path):
     done = hajer("compare", "platform:default", "head.json", "--json", env=team.environment)
     assert done.returncode == 1, done.stderr
     assert [test["change"] for test in json.loads(done.stdout)["tests"]] == ["regressed"]
+
+
+def test_a_head_run_with_c_is_compared_with_its_declared_suite(team, hajer, tmp_path):
+    team.upload(covering())
+    (tmp_path / "evals").mkdir()
+    (tmp_path / "evals" / "orders.yaml").touch()
+    (tmp_path / "hajer.yaml").write_text("version: 1\nsuites: [{id: orders, path: evals/orders.yaml}]\n")
+    (tmp_path / "head.json").write_text(json.dumps(covering("failed", git=PULL_REQUEST) | {"suiteId": None}))
+    done = hajer("compare", "platform:default", "head.json", "--json", env=team.environment)
+    assert [test["change"] for test in json.loads(done.stdout)["tests"]] == ["regressed"]

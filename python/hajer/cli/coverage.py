@@ -23,10 +23,11 @@ from hajer.text import counted, one_line
     "bar",
     type=click.FloatRange(0, 100),
     metavar="PERCENT",
-    help="Exit 1 when a smaller share of the obligations is verified.",
+    help="Exit 1 when a smaller share of the obligations is verified, or the answer is partial.",
 )
+@click.option("--allow-partial", is_flag=True, help="Hold a partial answer to the bar by its share alone.")
 @json_option
-def command(names: tuple[str, ...], bar: float | None, as_json: bool) -> None:
+def command(names: tuple[str, ...], bar: float | None, allow_partial: bool, as_json: bool) -> None:
     """Say which of hajer.yaml's obligations are verified, failing or untested."""
     if bar is not None and math.isnan(bar):
         raise HajerError("--fail-under must be a number from 0 to 100")
@@ -44,6 +45,13 @@ def command(names: tuple[str, ...], bar: float | None, as_json: bool) -> None:
         print_lines(note + _lines(coverage))
     if bar and (share := coverage.percent or 0) < bar:
         click.echo(f"hajer coverage: {percent(share)} verified is under the bar of {bar:g}%", err=True)
+        raise click.exceptions.Exit(1)
+    if bar and coverage.partial and not allow_partial:
+        click.echo(
+            f"hajer coverage: a partial answer cannot meet the bar of {bar:g}%, since a test that did not run may fail;"
+            " give a complete run of every suite, or add --allow-partial",
+            err=True,
+        )
         raise click.exceptions.Exit(1)
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -56,7 +57,16 @@ def load_base(name: str, heads: list[Run]) -> list[Run]:
 
     settings = load_settings()
     suites = {suite_of(run.payload): run.payload for run in heads}
-    return [Run(payload) for head in suites.values() if (payload := latest_default_run(settings, head))]
+    bases = []
+    for head in suites.values():
+        base = latest_default_run(settings, head)
+        if base is None and head["suiteId"] is None:
+            # Run with -c here, where the default branch runs the same file as a declared suite.
+            manifest = find_manifest(Path.cwd())
+            ids = [suite.id for suite in manifest.suites if suite.path == head["config"]["path"]] if manifest else []
+            base = latest_default_run(settings, {**head, "suiteId": ids[0]}) if ids else None
+        bases += [Run(base)] if base else []
+    return bases
 
 
 def refuse_to_overwrite(path: Path, runs: Iterable[Run]) -> None:
@@ -78,11 +88,21 @@ def _outcomes(run: Run) -> list[tuple[str, str]]:
 
 def _read_run(settings: Settings, path: Path, details: bool) -> Run:
     payload = _read_for_good(path)
+    _recount(payload)
     if not details and repeats_of(payload) == (1, {}):  # Details also help to group repeats.
         return Run(payload, path)
     # A --payload-out copy has its details in the run's own directory.
     kept = runs_folder(settings) / payload["runId"]
     return Run(payload, path, read_result_details(path.parent, payload) or read_result_details(kept, payload))
+
+
+def _recount(payload: Payload) -> None:
+    """Another client's totals, or an edited file's, may be kinder than its results."""
+    outcomes, stats = [result["outcome"] for result in payload["results"]], payload["stats"]
+    stats["total"], stats["passed"] = len(outcomes), outcomes.count("passed")
+    stats["failed"], stats["errored"] = outcomes.count("failed"), outcomes.count("errored")
+    if payload["status"] == "passed" and stats["passed"] < stats["total"]:
+        payload["status"] = "failed" if stats["failed"] else "errored"
 
 
 def _read_for_good(path: Path) -> Payload:
@@ -108,7 +128,15 @@ def _latest_runs(settings: Settings, details: bool) -> list[Run]:
     if manifest:
         # The last run of a suite that was since renamed or removed would go on verifying its obligations.
         current = {None, *(suite.id for suite in manifest.suites)}
-        runs = [run for run in runs if run.payload["suiteId"] in current]
+        runs = [run for run in runs if run.payload["suiteId"] in current and not _config_is_gone(run.payload, root)]
     if not runs:
         raise HajerError(f"no run is kept for {root}; run `hajer eval`, or name a run id or a payload file")
     return runs
+
+
+def _config_is_gone(payload: Payload, root: Path) -> bool:
+    """Of a run made with -c, whose path lists its configs."""
+    path = payload["config"]["path"]
+    if payload["suiteId"] or not path:
+        return False
+    return not any(os.path.exists(root / name) for name in (path, *path.split(", ")))

@@ -2,12 +2,17 @@
 
 import json
 import re
+from collections.abc import Iterable
+from itertools import pairwise
 from typing import NamedTuple
 
 from hajer.payload.model import Payload
 
 _REPEAT = re.compile(r'\[I_REPEAT\] ([1-9][0-9]{0,8}) runs? of (?:each test|test (".*"))')
 _SHARD = re.compile(r"\[I_SHARD\] ([1-9][0-9]{0,8})/([1-9][0-9]{0,8}) of (\d{1,9}) tests, selection ([0-9a-f]+)")
+_ROWS = "[I_ROWS] "
+_STRETCH = re.compile(r"([0-9]{1,9}):([1-9][0-9]{0,8})x([1-9][0-9]{0,8})x([1-9][0-9]{0,8})")
+_STRETCHES_A_NOTE = 50
 
 
 class Repeats(NamedTuple):
@@ -18,6 +23,19 @@ class Repeats(NamedTuple):
 
     def of(self, test_case_id: str) -> int:
         return self.by_test.get(test_case_id, self.default)
+
+
+class Stretch(NamedTuple):
+    """From testIdx `start`, `tests` tests in a row that each have that many variants and repeats."""
+
+    start: int
+    tests: int
+    variants: int
+    repeats: int
+
+    @property
+    def end(self) -> int:
+        return self.start + self.tests * self.variants * self.repeats
 
 
 class Shard(NamedTuple):
@@ -32,6 +50,22 @@ class Shard(NamedTuple):
 def repeat_note(times: int, test_case_id: str | None = None) -> str:
     subject = "each test" if test_case_id is None else f"test {json.dumps(test_case_id)}"
     return f"[I_REPEAT] {times} run{'' if times == 1 else 's'} of {subject}"
+
+
+def rows_notes(stretches: Iterable[Stretch]) -> list[str]:
+    """For tests whose id does not tell which rows are theirs. `stretches` are in order."""
+    joined: list[Stretch] = []
+    for one in stretches:
+        if joined and (last := joined[-1]).end == one.start and last[2:] == one[2:]:
+            joined[-1] = last._replace(tests=last.tests + one.tests)
+        else:
+            joined.append(one)
+    words = ["{}:{}x{}x{}".format(*one) for one in joined]
+    return [_ROWS + " ".join(words[at : at + _STRETCHES_A_NOTE]) for at in range(0, len(words), _STRETCHES_A_NOTE)]
+
+
+def is_rows_note(warning: str) -> bool:
+    return warning.startswith(_ROWS)
 
 
 def shard_note(shard: Shard) -> str:
@@ -59,6 +93,13 @@ def repeats_of(payload: Payload) -> Repeats:
             except ValueError:
                 continue  # Another client's warning that only looks like ours.
     return Repeats(default, by_test)
+
+
+def stretches_of(payload: Payload) -> list[Stretch]:
+    """In order. Notes that overlap cannot both be true, so then there are none."""
+    words = [word for note in filter(is_rows_note, payload["warnings"]) for word in note.split()]
+    found = sorted(Stretch(*map(int, match.groups())) for match in filter(None, map(_STRETCH.fullmatch, words)))
+    return found if all(one.end <= later.start for one, later in pairwise(found)) else []
 
 
 def shard_of(payload: Payload) -> Shard | None:

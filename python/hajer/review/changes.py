@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from hajer.payload.model import Provider
 from hajer.review.compare import CHANGES, Comparison, Side, TestChange
 from hajer.review.phrases import namer
 from hajer.review.problems import reasons_of
@@ -43,13 +44,16 @@ MEASURES = (
 def notable(comparison: Comparison) -> list[Entry]:
     """The tests worth a line, the worst first."""
     tests = comparison.tests
-    name = namer([(test.provider, test.prompt) for test in tests])
-    suites = len({test.suite for test in tests}) > 1
+    columns: dict[str, list[tuple[Provider, int]]] = {}
+    for test in tests:
+        columns.setdefault(test.suite, []).append((test.provider, test.prompt))
+    namers = {suite: namer(found) for suite, found in columns.items()}
     entries = []
     for test in tests:
         kind = "noise" if test.noise else "changed" if test.change == "unchanged" and test.trajectory else test.change
         if kind != "unchanged":
-            entries.append(Entry(kind, f"{test.suite}/" * suites + name(test.id, test.provider, test.prompt), test))
+            name = namers[test.suite](test.id, test.provider, test.prompt)
+            entries.append(Entry(kind, f"{test.suite}/{name}" if len(namers) > 1 else name, test))
     return sorted(entries, key=lambda entry: _ORDER.index(entry.kind))
 
 
@@ -92,7 +96,8 @@ def usage_means(comparison: Comparison) -> list[tuple[Measure, float, float]]:
 
 
 def remarks(comparison: Comparison) -> list[str]:
-    moves = [_move(measure, old, new) for measure, old, new in usage_means(comparison) if old or new]
+    means = usage_means(comparison)
+    moves = [_move(measure, old, new) for measure, old, new in means if measure.show(max(old, new)) != measure.show(0)]
     lines = [f"mean of a result: {'; '.join(moves)}"] if moves else []
     if any(test.p_value is not None for test in comparison.tests):
         lines.append(f"pass rates are compared by a {METHOD}; all passing to all failing always regresses")
@@ -112,5 +117,8 @@ def change_counts(comparison: Comparison) -> str:
 
 
 def _move(measure: Measure, old: float, new: float) -> str:
-    share = f" ({(new - old) / old:+.0%})" if old and measure.show(old) != measure.show(new) else ""
-    return f"{measure.name} {measure.show(old)} → {measure.show(new)}{share}"
+    """A share is given only where the two figures, as shown, bear it out."""
+    before, after = measure.show(old), measure.show(new)
+    telling = old > 0 and before not in (after, measure.show(0)) and abs(new - old) >= measure.floor
+    share = 100 * (new - old) / old if telling else 0
+    return f"{measure.name} {before} → {after}" + (f" ({share:+,.0f}%)" if abs(share) > 0.5 else "")

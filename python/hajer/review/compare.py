@@ -1,13 +1,14 @@
 """Two sets of runs lined up test by test. Their payloads are enough."""
 
-from collections.abc import Callable, Hashable
+from itertools import chain
 from typing import Literal, NamedTuple
 
 from hajer.errors import HajerError
-from hajer.payload.model import Provider, Result
+from hajer.payload.model import Payload, Provider, Result
 from hajer.payload.notes import partial_reason, repeats_of, shard_of, suite_of
 from hajer.review.coverage import evidence_of
 from hajer.review.flakiness import Test, Variant, group_tests, is_unnamed
+from hajer.review.lineup import line_up
 from hajer.review.run import Run
 from hajer.review.significance import chance_of_drop, is_drop
 from hajer.review.trajectory import trajectory_changes
@@ -15,7 +16,6 @@ from hajer.text import counted
 
 Change = Literal["regressed", "fixed", "unchanged", "added", "removed"]
 CHANGES: tuple[Change, ...] = ("regressed", "fixed", "added", "removed", "unchanged")
-_ProviderKey = tuple[str, str | None]
 
 
 class Side(NamedTuple):
@@ -72,13 +72,13 @@ class Comparison(NamedTuple):
 def compare_runs(base: list[Run], head: list[Run]) -> Comparison:
     """Each side has at most one run of a suite. Tests come in the head's order, then those removed."""
     old, new = _by_suite(base, "base"), _by_suite(head, "head")
-    if len(old) == len(new) == 1 and base[0].payload["suiteId"] is None and head[0].payload["suiteId"] is None:
-        old = dict(zip(new, old.values(), strict=True))  # One config, run with -c from two checkouts.
+    old = {_head_suite(suite, old, new): run for suite, run in old.items()}
     tests, notes = [], []
     for suite in new | old:
         tests += _compare_suite(suite, old.get(suite), new.get(suite))
         notes += _notes(suite, old.get(suite), new.get(suite))
-    aborted = [suite for suite, run in new.items() if run.payload["status"] == "aborted"]
+    notes += _unjudged(tests)
+    aborted = [suite for suite, run in new.items() if _is_aborted(run.payload)]
     return Comparison(tests, _lost_obligations(tests, new), aborted, notes)
 
 
@@ -92,6 +92,31 @@ def _by_suite(runs: list[Run], side: str) -> dict[str, Run]:
     return found
 
 
+def _head_suite(suite: str, old: dict[str, Run], new: dict[str, Run]) -> str:
+    """What the head calls one of the base's suites. A run made with -c has no suite id, only its config's path."""
+    if suite in new:
+        return suite
+    base = old[suite].payload
+    heads = {name: run.payload for name, run in new.items() if name not in old}
+    if len(old) == len(new) == 1 and base["suiteId"] is None and not any(one["suiteId"] for one in heads.values()):
+        return next(iter(new))  # One config, run from two checkouts.
+    path = base["config"]["path"]
+    same = [name for name, head in heads.items() if head["config"]["path"] == path]
+    alone = sum(run.payload["config"]["path"] == path for run in old.values()) == len(same) == 1
+    return same[0] if path and alone and not (base["suiteId"] and heads[same[0]]["suiteId"]) else suite
+
+
+def _is_aborted(payload: Payload) -> bool:
+    """Only a shard may finish with no results, whatever status another client gave the run."""
+    return payload["status"] == "aborted" or not (payload["results"] or shard_of(payload))
+
+
+def _unjudged(tests: list[TestChange]) -> list[str]:
+    """After a provider, suite or test is renamed, a failure has nothing to regress from."""
+    failing = sum(1 for test in tests if test.head and not test.base and test.head.passes < len(test.head.results))
+    return [f"{counted(failing, 'added test')} did not pass; with no base, that is no regression"] if failing else []
+
+
 def _notes(suite: str, base_run: Run | None, head_run: Run | None) -> list[str]:
     if base_run is None or head_run is None:
         return [f"suite {suite} has no {'base' if head_run else 'head'} run"]
@@ -103,7 +128,7 @@ def _notes(suite: str, base_run: Run | None, head_run: Run | None) -> list[str]:
     if (before := repeats_of(base).default) != (after := repeats_of(head).default):
         notes.append(f"each test ran {counted(before, 'time')} in the base and {counted(after, 'time')} in the head")
     if any(map(is_unnamed, head["results"])):
-        notes.append("tests with no metadata.testCaseId are lined up by their position")
+        notes.append("tests with no metadata.testCaseId are lined up by their description, else their position")
     return [f"suite {suite}: {note}" for note in notes]
 
 
@@ -111,12 +136,11 @@ def _compare_suite(suite: str, base: Run | None, head: Run | None) -> list[TestC
     # Details sharpen the grouping of repeats, and both sides must be grouped alike.
     detailed = bool(base and head and base.details and head.details)
     (old, old_rows), (new, new_rows) = _grouped(base, detailed), _grouped(head, detailed)
-    renamed = _renamed_providers({_provider(test) for test in old}, {_provider(test) for test in new})
-    waiting = {_key(test, renamed): test for test in old}
+    partners, waiting = line_up(old, old_rows, new, new_rows), dict(enumerate(old))
     changes = []
-    for test in new:
+    for index, test in enumerate(new):
         after = _side(test, new_rows)
-        earlier = waiting.pop(_key(test, {}), None)
+        earlier = waiting.pop(partners.get(index, -1), None)
         if earlier is None:
             changes.append(TestChange(suite, *test[:3], "added", None, after, False, None, []))
             continue
@@ -133,27 +157,6 @@ def _grouped(run: Run | None, detailed: bool) -> tuple[list[Test], list[Result]]
     return (group_tests(run.payload, run.details if detailed else None), run.payload["results"]) if run else ([], [])
 
 
-def _provider(test: Test) -> _ProviderKey:
-    return test.provider["id"], test.provider["label"]
-
-
-def _key(test: Test, renamed: dict[_ProviderKey, _ProviderKey]) -> Hashable:
-    provider = _provider(test)
-    return test.id if test.position is None else test.position, renamed.get(provider, provider), test.prompt
-
-
-def _renamed_providers(old: set[_ProviderKey], new: set[_ProviderKey]) -> dict[_ProviderKey, _ProviderKey]:
-    """A provider that kept its label (a new model) or its id (a new label) is the same, when no other could be."""
-    renamed: dict[_ProviderKey, _ProviderKey] = {}
-    for part in (1, 0):
-        gone, come = old - new - renamed.keys(), new - old - set(renamed.values())
-        for provider in gone:
-            matches = [other for other in come if other[part] == provider[part]]
-            if provider[part] and len(matches) == 1 == sum(other[part] == provider[part] for other in gone):
-                renamed[provider] = matches[0]
-    return renamed
-
-
 def _side(test: Test, results: list[Result]) -> Side:
     return Side([results[row] for variant in test.variants for row in variant.rows], test.passes)
 
@@ -161,21 +164,30 @@ def _side(test: Test, results: list[Result]) -> Side:
 def _pairs(
     old: list[Variant], old_rows: list[Result], new: list[Variant], new_rows: list[Result]
 ) -> list[tuple[Variant, Variant]]:
-    """A payload has no vars, so variants pair by place, or worst with worst when their number changed."""
+    """A payload has no vars, so only a description can tell one variant from another."""
     if len(old) == len(new) == 1:
         return [(old[0], new[0])]
+    before, after = _by_description(old, old_rows), _by_description(new, new_rows)
+    shared = [description for description in after if description in before]
+    pairs = [pair for description in shared for pair in _paired(before.pop(description), after.pop(description))]
+    left = [sorted(chain(*side.values()), key=lambda variant: variant.rows[0]) for side in (before, after)]
+    return pairs + _paired(*left)
+
+
+def _by_description(variants: list[Variant], results: list[Result]) -> dict[str | None, list[Variant]]:
+    found: dict[str | None, list[Variant]] = {}
+    for variant in variants:
+        found.setdefault(results[variant.rows[0]]["description"], []).append(variant)
+    return found
+
+
+def _paired(old: list[Variant], new: list[Variant]) -> list[tuple[Variant, Variant]]:
+    """By place, or worst with worst when their number changed."""
     if len(old) != len(new):
         old, new = (sorted(side, key=lambda variant: variant.rate) for side in (old, new))
         # A new variant is held to a clean record, so that its failure counts.
         old += [Variant(variant.rows, len(variant.rows)) for variant in new[len(old) :]]
-        return list(zip(old, new, strict=False))
-
-    def described(results: list[Result]) -> Callable[[Variant], str]:
-        return lambda variant: results[variant.rows[0]]["description"] or ""
-
-    if sorted(map(described(old_rows), old)) == sorted(map(described(new_rows), new)):
-        old, new = sorted(old, key=described(old_rows)), sorted(new, key=described(new_rows))
-    return list(zip(old, new, strict=True))
+    return list(zip(old, new, strict=False))
 
 
 def _verdict(pairs: list[tuple[Variant, Variant]]) -> tuple[Change, bool, float | None]:

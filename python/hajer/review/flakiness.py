@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from hajer.payload.model import Payload, Provider, Result
 from hajer.payload.notes import repeats_of
 from hajer.project.details import ResultDetails
+from hajer.review.layout import noted_variants
 
 Stability = Literal["passed", "flaky", "failing"]
 # A provider's id and label, and promptIdx.
@@ -61,7 +62,7 @@ class Test(NamedTuple):
 def group_tests(payload: Payload, details: list[ResultDetails] | None = None) -> list[Test]:
     """The run's tests, in the suite's order. Only rows that are surely repeats of each other share a variant.
 
-    `details` tells apart neighbouring tests that look alike in the payload.
+    `details` tells apart neighbouring tests that look alike in the payload, where its notes do not.
     """
     results, repeats = payload["results"], repeats_of(payload)
     order = sorted(range(len(results)), key=lambda row: (results[row]["testIdx"], results[row]["promptIdx"]))
@@ -71,13 +72,22 @@ def group_tests(payload: Payload, details: list[ResultDetails] | None = None) ->
         test_id, provider, column = result["testCaseId"], result["provider"], result["promptIdx"]
         groups[None if is_unnamed(result) else test_id, (provider["id"], provider["label"], column)].append(row)
     prompts = _prompt_ordinals({column for _, column in groups}, payload["config"]["providerIds"])
+    noted = noted_variants(payload, repeats.default)
     tests: list[Test] = []
     for (name, place), rows in groups.items():
+        provider, known, rest = results[rows[0]]["provider"], [], rows
+        if noted:
+            rest = [row for row in rows if results[row]["testIdx"] not in noted]
+            placed = [row for row in rows if results[row]["testIdx"] in noted]
+            known = [_variant(results, alike) for alike in _split(placed, lambda row: noted[results[row]["testIdx"]])]
         if name is None:
-            tests.extend(_unnamed_tests(results, details, rows, repeats.default, prompts[place]))
+            for variant in known:
+                first = results[variant.rows[0]]
+                tests.append(Test(first["testCaseId"], provider, prompts[place], [variant], noted[first["testIdx"]][1]))
+            tests.extend(_unnamed_tests(results, details, rest, repeats.default, prompts[place]))
         else:
-            variants = _variants(results, details, rows, repeats.of(name))
-            tests.append(Test(name, results[rows[0]]["provider"], prompts[place], variants))
+            variants = known + _variants(results, details, rest, repeats.of(name))
+            tests.append(Test(name, provider, prompts[place], variants))
     if any(name is None for name, _ in groups):
         rank = {row: index for index, row in enumerate(order)}
         tests.sort(key=lambda test: rank[test.variants[0].rows[0]])

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from hajer.errors import HajerError
 from hajer.payload.model import Payload, Result
-from hajer.payload.notes import Shard, repeats_of, shard_note, shard_of, suite_of
+from hajer.payload.notes import Shard, is_rows_note, repeats_of, shard_note, shard_of, suite_of
 from hajer.payload.totals import Totals
 from hajer.review.flakiness import is_unnamed
 from hajer.review.run import Run
@@ -33,6 +33,11 @@ def merge_shards(runs: list[Run]) -> list[Payload]:
     suites: defaultdict[str, list[tuple[Run, Shard]]] = defaultdict(list)
     for run in runs:
         shard = shard_of(run.payload)
+        if shard is None and run.payload["status"] == "aborted" and not run.payload["results"]:
+            raise HajerError(
+                f"{_name(run)} is of a run that was aborted before it chose its tests; "
+                "fix the error that `hajer eval` printed for it, and run that shard again"
+            )
         if shard is None or shard.number > shard.parts:
             raise HajerError(f"{_name(run)} is not a shard; merge only payloads written by `hajer eval --shard K/N`")
         suites[suite_of(run.payload)].append((run, shard))
@@ -82,7 +87,7 @@ def _incompleteness(shards: list[tuple[Run, Shard]]) -> str | None:
 
 
 def _join(payloads: list[Payload], shard_notes: set[str]) -> Payload:
-    results = _results(payloads)
+    results, renumbered = _results(payloads)
     totals = Totals()
     for result in results:
         totals.add(result)
@@ -99,12 +104,12 @@ def _join(payloads: list[Payload], shard_notes: set[str]) -> Payload:
     if (git := merged["git"]) and any(payload["git"] and payload["git"]["dirty"] for payload in payloads):
         merged["git"] = {**git, "dirty": True}
     merged["stats"] = totals.stats(max(durations, default=None))  # Shards run side by side.
-    merged["warnings"] = [warning for warning in warnings if warning not in shard_notes]
+    merged["warnings"] = [one for one in warnings if one not in shard_notes and not (renumbered and is_rows_note(one))]
     merged["results"] = results
     return merged
 
 
-def _results(payloads: list[Payload]) -> list[Result]:
+def _results(payloads: list[Payload]) -> tuple[list[Result], bool]:
     """Rows keep their testIdx unless two shards use the same one; then each shard is numbered after the last."""
     indexes = [{result["testIdx"] for result in payload["results"]} for payload in payloads]
     clash = sum(map(len, indexes)) != len(set().union(*indexes))
@@ -113,7 +118,7 @@ def _results(payloads: list[Payload]) -> list[Result]:
     for payload, used in zip(payloads, indexes, strict=True):
         results += [_moved(result, offset) for result in payload["results"]] if offset else payload["results"]
         offset += max(used, default=-1) + 1 if clash else 0
-    return sorted(results, key=lambda result: (result["testIdx"], result["promptIdx"]))
+    return sorted(results, key=lambda result: (result["testIdx"], result["promptIdx"])), clash
 
 
 def _moved(result: Result, offset: int) -> Result:

@@ -1,14 +1,16 @@
 """From a finished session to the payload."""
 
 import time
+from collections import Counter
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 from hajer._version import __version__
 from hajer.engine import pin
 from hajer.engine.launch import Message
-from hajer.payload.model import Git, Payload
-from hajer.payload.notes import Shard, partial_note, repeat_note, shard_note
+from hajer.payload.model import Git, Payload, Result
+from hajer.payload.notes import Shard, Stretch, partial_note, repeat_note, rows_notes, shard_note
 from hajer.payload.totals import Totals
 from hajer.redaction import Redactor
 from hajer.runner.request import Job, Request
@@ -34,6 +36,7 @@ def build_payload(job: Job, request: Request, session: Session, facts: Facts, re
     empty_shard = facts.finished and not results and request.shard
     description = plan.get("description") or job.description
     warnings = [*plan.get("warnings", [])[:MAX_WARNINGS], *session.warnings()[:MAX_WARNINGS]]
+    notes = _notes(plan, request, results) if plan else []
     return {
         "schemaVersion": 1,
         "runId": facts.run_id,
@@ -57,18 +60,32 @@ def build_payload(job: Job, request: Request, session: Session, facts: Facts, re
         },
         "filters": {"workflowId": request.workflow, "obligationIds": list(request.obligations)},
         "stats": totals.stats(round((time.time() - facts.started) * 1000)),
-        "warnings": [redactor.text(warning, 2048) for warning in warnings] + (_notes(plan, request) if plan else []),
+        "warnings": [redactor.text(warning, 2048) for warning in warnings] + notes,
         "results": results,
     }
 
 
-def _notes(plan: Message, request: Request) -> list[str]:
+def _notes(plan: Message, request: Request, results: list[Result]) -> list[str]:
     notes = [repeat_note(plan["repeat"])] if plan["repeat"] > 1 else []
-    # A test with no id has a different one in each row, so there is nothing to group.
     own = {test["id"]: test["repeat"] for test in plan["tests"] if test["id"] and test["repeat"] != plan["repeat"]}
     notes += [repeat_note(times, id) for id, times in own.items()]
+    if any(test["repeat"] > 1 for test in plan["tests"]):
+        notes += rows_notes(_stretches(plan, results))
     if request.shard:
         notes.append(shard_note(Shard(*request.shard, plan["matching"], plan["selection"])))
     if flags := plan["filters"] + ["--failed"] * request.failed:
         notes.append(partial_note(flags))
     return notes
+
+
+def _stretches(plan: Message, results: list[Result]) -> Iterator[Stretch]:
+    """Where the tests lie that have no id or share one, and those whose own repeat count moves the later ones."""
+    if len(results) != sum(test["rows"] for test in plan["tests"]):
+        return  # With rows missing, counting cannot tell whose the others are.
+    ids, row = Counter(test["id"] for test in plan["tests"]), 0
+    for test in plan["tests"]:
+        first, last = results[row]["testIdx"], results[row + test["rows"] - 1]["testIdx"]
+        row += test["rows"]
+        variants, odd = divmod(last - first + 1, test["repeat"])
+        if not odd and (not test["id"] or ids[test["id"]] > 1 or test["repeat"] != plan["repeat"]):
+            yield Stretch(first, 1, variants, test["repeat"])
