@@ -87,3 +87,52 @@ def test_multiprocessing_children_send_their_spans_before_they_exit(app, platfor
         """
     )
     assert [name for name in names(platform) if name != "import"] == ["job", "job", "process"]
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs SIGTERM")
+@pytest.mark.parametrize("method", multiprocessing.get_all_start_methods())
+def test_leaving_a_pools_block_loses_no_span(app, platform, method):
+    done = app(
+        START
+        + f"""
+        emit("import")
+        if __name__ == "__main__":
+            for most_jobs in (None, 2):
+                with multiprocessing.get_context({method!r}).Pool(2, maxtasksperchild=most_jobs) as pool:
+                    pool.map(emit, ["job"] * 5, 1)
+        """
+    )
+    assert ([name for name in names(platform) if name != "import"], done.stderr) == (["job"] * 10, "")
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs SIGTERM")
+def test_a_pool_still_stops_a_worker_that_is_busy_in_c_and_keeps_the_applications_handler(app, platform):
+    done = app(
+        START
+        + """
+        import itertools, signal
+
+        def spin(started):
+            started.set()
+            sum(itertools.repeat(0))
+
+        def leave(*_):
+            os._exit(0)
+
+        def has_own_handler():
+            return signal.getsignal(signal.SIGTERM) is leave
+
+        if __name__ == "__main__":
+            with multiprocessing.Manager() as manager, multiprocessing.Pool(1) as pool:
+                started = manager.Event()
+                pool.apply(emit, ["job"])
+                pool.apply_async(spin, [started])
+                started.wait()
+            with multiprocessing.Pool(1, signal.signal, [signal.SIGTERM, leave]) as pool:
+                pool.apply(emit, ["job"])
+                print(pool.apply(has_own_handler))
+                pool.close()
+                pool.join()
+        """
+    )
+    assert done.stdout == "True\n"

@@ -14,6 +14,7 @@ from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
 from hajer.settings import Settings
 from hajer.tracing.export.destination import Destination
 from hajer.tracing.export.outgoing import Outgoing
+from hajer.tracing.export.pool import flush_when_terminated
 from hajer.tracing.export.weight import weight
 from hajer.tracing.guard import swallow, warn_once
 
@@ -46,7 +47,7 @@ class Exporter(SpanProcessor):
         # Running counts of spans: queued, finished with, and waited for by a flush.
         self._queued = self._settled = self._awaited = 0
         self._flushes = self._losses = self._reported_losses = 0
-        self._started = self._exiting = False
+        self._started = self._exiting = self._in_pool = False
         self._exit_seconds = self._seconds
 
     def on_end(self, span: ReadableSpan) -> None:
@@ -95,6 +96,7 @@ class Exporter(SpanProcessor):
                     self._changed.notify_all()
                 if not self._started:
                     self._start()
+                self._in_pool = self._in_pool or flush_when_terminated(self._exit)
         if full:
             warn_once("spans are ending faster than they can be exported, so some are dropped")
         elif self._exiting and not threading.current_thread().daemon:
