@@ -35,6 +35,7 @@ _HOSTILE = (
     ),
     *("://a:", "://a:@", "bearer ", "Basic a", "-----BEGIN PRIVATE KEY-----", "AKIA", "xoxb-", "ghp_", "ya29.", ":"),
     *("password=", 'password="', "password=[", "token: a b ", "pin: ", "\\", "\\n", "%41", "[redacted:", "/home/ann"),
+    *("value:", '[["pin","', "<a>", '--token "', "curl ", "&#64;", '", line 1, in f\n    pin=[', "pin=a('", "?key=a"),
     *("[redacted:SSN]", "(415) 555-0132", "password=,", "phone:1", "password is ", '\\\\"'),
 )
 

@@ -14,6 +14,19 @@ CAUGHT = [value for value, _ in SHAPED] + [before + value + after for before, va
 FRAGMENTS = [
     *"\"'\\:=@.,-+%()[]{} \n\x00\x1a\ud800é…",
     *("password", "token", "Bearer ", "://", "\\n", "\\u0040", "...", "4111", "12", "ab", "sk-", "eyJ", "phone "),
+    *(
+        "value",
+        "name",
+        "--token ",
+        "<pin>",
+        "</pin>",
+        '[["pin","',
+        "&#64;",
+        "\\.",
+        '", line 1, in f\n    ',
+        "auth=(",
+        "?key=",
+    ),
     *("[redacted:EMAIL]", "[redacted:", "/home/ann", "plain-words", "EMP-123"),
 ]
 texts = st.lists(st.sampled_from(FRAGMENTS) | st.sampled_from(CAUGHT) | st.text(max_size=3), max_size=12).map("".join)

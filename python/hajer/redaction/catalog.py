@@ -8,7 +8,8 @@ from hajer.redaction.emails import find_emails
 from hajer.redaction.escapes import unescape
 from hajer.redaction.excerpts import find_excerpts
 from hajer.redaction.fields import find_fields
-from hajer.redaction.numbers import find_ibans, find_numbers
+from hajer.redaction.numbers import FEWEST_DIGITS, find_ibans, find_numbers
+from hajer.redaction.pairs import find_pairs
 from hajer.redaction.patterns import MASK, Finding, compiled
 
 # Where two findings cover the same text, the earlier category here names it.
@@ -21,16 +22,24 @@ HOME = ""
 
 # `0` for a digit, `a` for any other character of a key, `!` for one that some rule turns on, else a space.
 _SHAPES = bytes(
-    ord("0" if each.isdigit() else "a" if each.isalpha() or each in "_-" else "!" if each in "@:=%\\\x1b" else " ")
+    ord("0" if each.isdigit() else "a" if each.isalpha() or each in "_-" else "!" if each in "@:=%&<[(\\\x1b" else " ")
     for each in map(chr, range(256))
 )
 _DIGITS_AS_LETTERS = bytes.maketrans(b"0", b"a")
 _SHORTEST_KEY = b"a" * 18
-_FEWEST_DIGITS = 7
 
 
 class Catalog:
-    def __init__(self, patterns: Iterable[tuple[str, str]], api_key: str | None, home: str, *, enabled: bool) -> None:
+    def __init__(
+        self,
+        patterns: Iterable[tuple[str, str]],
+        api_key: str | None,
+        home: str,
+        secrets: Iterable[str],
+        *,
+        enabled: bool,
+    ) -> None:
+        self._secrets = tuple(secrets) if enabled else ()
         self._patterns = tuple(patterns) if enabled else ()
         self._api_key = api_key
         self._enabled = enabled
@@ -46,13 +55,12 @@ class Catalog:
         if not self._enabled:
             return self._joined(text, found)
         shape = _shape(text)
-        if shape.find(b"!") < 0:
+        if shape.find(b"!") < 0 and "--" not in text and "\uff1a" not in text:
             found += _find_shaped(text, shape)
         elif decoded := unescape(text):
             # Decoding can make a delimiter of a password's own character, so delimited values are sought in both.
             found += _find_delimited(text)
-            if "%" in text:  # It may be a plain percent sign before a number.
-                found += find_numbers(text)
+            found += find_numbers(text)  # What looks like an escape may be a plain sign before a number.
             view, original = decoded
             inside = [*self._find_literal(view), *_find_delimited(view), *_find_shaped(view, _shape(view))]
             found += [(original(start), original(end), category) for start, end, category in inside]
@@ -61,13 +69,16 @@ class Catalog:
         return self._joined(text, found) if found else found
 
     def _find_literal(self, text: str) -> list[Finding]:
-        """The configured key, the home directory and the user's patterns."""
+        """The configured key, known secrets, the home directory and the user's patterns."""
         found = []
         if self._api_key and self._api_key in text:
             key = re.escape(self._api_key)
             # A stand-in such as `test` would otherwise be found inside ordinary words.
             pattern = key if len(self._api_key) >= 8 else rf"(?<![\w-]){key}(?![\w-])"
             found += [(*match.span(), "API_KEY") for match in compiled(pattern).finditer(text)]
+        for secret in self._secrets:
+            if secret in text:
+                found += [(*match.span(), "SECRET") for match in re.finditer(re.escape(secret), text)]
         if self._home and self._home[-1] in text:
             found += [(*match.span(), HOME) for match in compiled(_home_pattern(self._home)).finditer(text)]
         for category, pattern in self._patterns:
@@ -97,12 +108,13 @@ def _shape(text: str) -> bytes:
 def _find_delimited(text: str) -> Iterator[Finding]:
     yield from find_url_passwords(text)
     yield from find_fields(text)
+    yield from find_pairs(text)
 
 
 def _find_shaped(text: str, shape: bytes) -> list[Finding]:
     """Each finder runs only on a text that has what it needs, which is what keeps harmless text cheap."""
     found = list(find_emails(text)) if "@" in text else []
-    if shape.count(b"0") >= _FEWEST_DIGITS:
+    if shape.count(b"0") >= FEWEST_DIGITS:
         found += (*find_numbers(text), *find_ibans(text))
     if (
         shape.translate(_DIGITS_AS_LETTERS).find(_SHORTEST_KEY) >= 0
@@ -116,7 +128,7 @@ def _find_shaped(text: str, shape: bytes) -> list[Finding]:
         found += (*find_keys(text), *find_excerpts(text))
     if "earer" in text or "asic " in text or "EARER" in text or "ASIC " in text:
         found += find_http_credentials(text)
-    if "assword " in text:
+    if "assword " in text or "PI" in text:
         found += find_stated_passwords(text)
     return found
 

@@ -33,6 +33,11 @@ _RULES = (
     ("ASIA", rf"(?<![A-Z0-9]ASIA)[A-Z0-9]{{16}}(?!{_ALNUM})", 0),
     # An AWS secret key has no prefix, but follows its key id.
     ("IA", rf"(?<=A[KS]IA)[A-Z0-9]{{16}}[\s\S]{{1,60}}?(?<!{_BASE64})({_BASE64}{{40}})(?!{_BASE64})", 0),
+    # An application may have lower-cased its text, and a key id loses nothing by that.
+    ("akia", rf"(?<!{_ALNUM}akia)(?=[a-z]{{0,15}}[2-7])[a-z2-7]{{16}}(?!{_ALNUM})", 0),
+    ("aiza", rf"(?<!{_ALNUM}aiza)(?={_KEY}{{0,34}}[0-9]){_KEY}{{35}}(?!{_KEY})", 0),
+    *((prefix, f"{_ALNUM}{{32,}}+", 0) for prefix in ("gsk_", "xai-", "pplx-")),
+    ("glpat-", _body(_KEY, 20), 0),
     ("ABSK", f"{_BASE64}{{60,}}=*", 0),
     ("AIza", _body(_KEY, 30), 0),
     ("GOCSPX-", _body(_KEY, 20), 0),
@@ -54,7 +59,9 @@ _SHAPES = (
     *((literal, re.escape(literal) + rest, before, "API_KEY") for literal, rest, before in _RULES),
     ("eyJ", _JWT, 0, "JWT"),
     ("eyJ", f"eyJ(?<!{_KEY}eyJ){_KEY}{{4,512}}+{CUT}", 0, "JWT"),
+    ("eyjhbgc", _JWT.lower().replace("eyj", "eyj(?=hbgc)"), 0, "JWT"),
     ("PRIVATE KEY", _PRIVATE_KEY, 0, "PRIVATE_KEY"),
+    ("-----begin", _PRIVATE_KEY.lower(), 0, "PRIVATE_KEY"),
 )
 # A password may hold `@` and `/`. But digits and a slash are a port, and a dotted name and a slash are the host.
 _URL_PASSWORD = (
@@ -66,15 +73,40 @@ _STATED_PASSWORD = (
     r"assword(?:(?<=--password) |(?<=[Pp]assword) is(?: now)?:? )(?:\\{0,7}[\"'`]([^\n\"'`]{1,128}?)\\{0,7}[\"'`](?!\w)"
     r"|\*{0,2}+((?=[^\s\"\\]{0,64}[0-9#$%&@_])[^\s\"\\]{4,}(?<![.,*])))"
 )
+_STATED_KEY = (
+    r"PI(?:N is:? \*{0,2}+([0-9]{4,12})\b"
+    rf"| [Kk]ey is:? [*`\"']{{0,2}}+((?={_KEY}{{0,64}}?[0-9]){_KEY}{{8,}}+))"
+)
+# Pydantic and pytest shorten a value by leaving out its middle.
+_AFTER_CUT = rf"(?:\.\.\.|…){_KEY}{{4,}}+"
+# A key with any other literal is, or is cut from, a long run of these characters.
+_SHORT_KEYS = ("eyJ", "xox", "xapp-", "PRIVATE KEY", "-----begin")
+_RUN_SHAPES = bytes(ord("a" if each.isalnum() or each in "_-+/=." else " ") for each in map(chr, range(256)))
+_LONG_RUN = b"a" * 18
 _WORD = "[A-Za-z][a-z]{0,17}|[A-Z]{1,15}|[A-Za-z][a-z]{1,9}-(?:based|only|like|style|token)|OAuth2"
 
 
 def find_keys(text: str) -> Iterator[Finding]:
+    likely = _likely_parts(text)
     for literal, pattern, before, category in _SHAPES:
-        if literal in text:
+        if literal in (text if literal in _SHORT_KEYS else likely):
             for match in compiled(pattern).finditer(text):
                 start, end = match.span(match.lastindex or 0)
-                yield start - before, end, category
+                rest = compiled(_AFTER_CUT).match(text, end)
+                yield start - before, rest.end() if rest else end, category
+
+
+def _likely_parts(text: str) -> str:
+    """The long runs and the words before ellipses: far less text to search for each literal."""
+    if len(text) < 512:
+        return text
+    shape, parts, end = text.encode("ascii", "replace").translate(_RUN_SHAPES) + b" ", [], 0
+    while (start := shape.find(_LONG_RUN, end)) >= 0:
+        end = shape.find(b" ", start)
+        parts.append(text[start:end])
+    for ellipsis in (r"\.\.\.", "…"):
+        parts += (text[max(0, cut.start() - 24) : cut.start()] for cut in compiled(ellipsis).finditer(text))
+    return " ".join(parts)
 
 
 def find_url_passwords(text: str) -> Iterator[Finding]:
@@ -84,8 +116,10 @@ def find_url_passwords(text: str) -> Iterator[Finding]:
 
 
 def find_stated_passwords(text: str) -> Iterator[Finding]:
-    for match in compiled(_STATED_PASSWORD).finditer(text):
-        yield *match.span(match.lastindex or 0), "SECRET"
+    for literal, pattern in (("assword ", _STATED_PASSWORD), ("PI", _STATED_KEY)):
+        if literal in text:
+            for match in compiled(pattern).finditer(text):
+                yield *match.span(match.lastindex or 0), "SECRET"
 
 
 def find_http_credentials(text: str) -> Iterator[Finding]:

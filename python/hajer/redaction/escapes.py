@@ -1,25 +1,35 @@
 """Text with its escapes decoded, so that `\\n` or `%40` hides no value, and the way back to the original."""
 
 import bisect
+import re
 from collections.abc import Callable
 
 from hajer.redaction.patterns import compiled
 
 # Escaped quotes and backslashes stay, since they tell where a quoted value ends.
-_ESCAPE = (
-    r"\\\\{0,15}+(?:u001[bB]\[[0-9;]{0,20}m|x1b\[[0-9;]{0,20}m|u[0-9A-Fa-f]{4}|x[0-9A-Fa-f]{2}|[nrtbf/])"
-    r"|%[0-9A-Fa-f]{2}|\x1b\[[0-9;]{0,20}m"
+# Each starts with its own literal, which `re` finds far sooner than any one of several.
+_ESCAPES = (
+    r"\\\\{0,15}+(?:u001[bB]\[[0-9;]{0,20}m|x1b\[[0-9;]{0,20}m|u[0-9A-Fa-f]{4}|x[0-9A-Fa-f]{2}|[nrtbf/.@+_() -])",
+    r"&(?:#[0-9]{2,3}|#[xX][0-9A-Fa-f]{2}|quot|apos|amp|nbsp);",
+    r"%(?:25){0,3}[0-9A-Fa-f]{2}",
+    r"\x1b\[[0-9;]{0,20}m",
 )
-_LETTERS = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f", "/": "/"}
+_FIRSTS = "\\&%\x1b"
+_ENTITIES = {"&quot;": '"', "&apos;": "'", "&amp;": "&", "&nbsp;": " "}
+_LETTERS = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f"}
 
 
 def unescape(text: str) -> tuple[str, Callable[[int], int]] | None:
     """The decoded text and a function from its positions to the original's, or None when nothing is escaped."""
-    if "\\" not in text and "%" not in text and "\x1b" not in text:
-        return None
     pieces: list[str] = []
     positions, shifts, done = [], [0], 0
-    for match in compiled(_ESCAPE).finditer(text):
+    matches = [
+        match
+        for first, pattern in zip(_FIRSTS, _ESCAPES, strict=True)
+        if first in text
+        for match in compiled(pattern).finditer(text)
+    ]
+    for match in sorted(matches, key=re.Match.start):
         start, end = match.span()
         pieces += text[done:start], _decoded(match[0].lstrip("\\"))
         positions.append(start - shifts[-1])
@@ -33,6 +43,11 @@ def unescape(text: str) -> tuple[str, Callable[[int], int]] | None:
 def _decoded(escape: str) -> str:
     if escape.endswith("m"):
         return " "  # A terminal colour.
-    if escape[0] == "%" and escape[1] > "7":
-        return "é"  # One byte of a letter outside ASCII; which letter does not matter.
-    return _LETTERS.get(escape) or chr(int(escape[1:], 16))
+    if len(escape) == 1:  # Regular expressions and Markdown escape punctuation.
+        return _LETTERS.get(escape, escape)
+    if escape[0] == "&":
+        return _ENTITIES.get(escape) or chr(int(escape[3:-1], 16) if escape[2] in "xX" else int(escape[2:-1]))
+    if escape[0] == "%":
+        # Past 7F it is one byte of a letter outside ASCII; which letter does not matter.
+        return "é" if escape[-2] > "7" else chr(int(escape[-2:], 16))
+    return chr(int(escape[1:], 16))

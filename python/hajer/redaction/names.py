@@ -10,7 +10,7 @@ _SECRET = (
     r"| authorization| auth| cookies?| cvv| cvc| pin| otp| totp| jwt| bearer| (?:card )?security code| pin code"
     r"| (?:db|database|smtp|mail|user|admin|redis|ftp|proxy) pass| (?:amz|goog) signature| sig| connection string"
     r"|(?:api|access|secret|private|signing|encryption|master|account|subscription|license|auth|client|app|ssh"
-    r"|session|service|openai|anthropic|stripe|aws) ?keys?"
+    r"|session|service|openai|anthropic|stripe|aws|azure|gemini|google|groq|mistral|cohere|openrouter) ?keys?"
     r"|(?:access|refresh|auth|api) tokens| passwords| secrets)"
     r"(?: (?:value|hash|base|confirm|confirmation|string|header|data|b64|pem|json|old|new"
     r"|prod|production|live|test|dev))?$"
@@ -21,6 +21,17 @@ _HARMLESS = (
 )
 _PHONE = r"(?:phone| mobile| tel| fax)(?: number| no)?$"
 _SSN = r" (?:ssn|social security(?: number| no)?)$"
+# The keys that hold the name in a pair such as {"name": "password", "value": "..."}.
+LABEL_KEYS = ("name", "key", "field", "label", "header", "type", "id")
+
+
+def is_value_name(name: str) -> bool:
+    return name.endswith(("value", "Value", "values", "Values"))
+
+
+def names_a_secret(label: object) -> bool:
+    """Whether a piece of data is itself a secret-like name, and not a sentence that ends in one."""
+    return isinstance(label, str) and len(label) <= 64 and label.count(" ") < 3 and category_of(label) == "SECRET"
 
 
 def category_of(name: str) -> str | None:

@@ -5,23 +5,31 @@ from collections.abc import Iterator
 
 from hajer.redaction.patterns import CUT, Finding, compiled
 
+FEWEST_DIGITS = 7
+
 # Models often write no-break spaces and hyphens.
 _SPACES = " \u00a0\u2009\u202f"
 _DASHES = "\u2010\u2011\u2012\u2013-"
 _SPACE, _DASH, _GAP = f"[{_SPACES}]", f"[{_DASHES}]", f"[.{_SPACES}{_DASHES}]"
-_RUN = f"[0-9][0-9().{_SPACES}{_DASHES}]{{7,}}+"
+_RUN = f"[0-9](?:[0-9]{{3}}(?:\\+[0-9]{{4}}){{3}}(?![0-9])|[0-9().{_SPACES}{_DASHES}]{{7,}}+)"
 # Not part of a word, a decimal or a longer hyphenated id.
 _START = rf"(?<![A-Za-z0-9])(?<![0-9][.{_DASHES}])"
 _END = rf"(?![A-Za-z0-9]|[.{_DASHES}][0-9])"
+# Searched in place of the text: with every digit a `0`, a pattern can start with a literal, which `re` finds quickly.
+_SHAPES = bytes(
+    ord("0" if each.isdigit() else "a" if each.isalpha() else "." if each in "().?+ -" else "x")
+    for each in map(chr, range(256))
+)
 
 _CARD_DIGITS = (
-    rf"[2-6][0-9]{{3}}(?:[0-9]{{9,15}}|{_GAP}[0-9]{{6}}{_GAP}[0-9]{{4,5}}"
+    rf"[2-6][0-9]{{3}}(?:[0-9]{{9,15}}|(?:\+[0-9]{{4}}){{3}}|{_GAP}[0-9]{{6}}{_GAP}[0-9]{{4,5}}"
     rf"|(?:{_GAP}{{1,2}}[0-9]{{4}}){{2}}{_GAP}{{1,2}}[0-9]{{1,4}})"
 )
 # A look-ahead, so that a number before a card does not use up its first digits.
 _CARD = rf"(?=[2-6])(?<![0-9])(?<!\b0\.)(?=({_CARD_DIGITS})(?![0-9])({_GAP}[0-9]{{3}}(?![0-9]))?)"
 _CUT_CARD = (
     rf"{_START}(?:4[0-9]|5[1-5]|3[47]|6[05])[0-9]{{2}}(?:(?:{_GAP}[0-9]{{1,6}}+){{1,3}}|[0-9]{{6,11}}){_SPACE}?{CUT}"
+    rf"(?:\.\.\.{_GAP}?[0-9]++(?:{_GAP}[0-9]{{2,6}}+){{0,3}})?"
 )
 # The networks' prefixes and lengths. A tenth of all numbers pass the checksum, timestamps among them.
 _ISSUED = "4(?:.{12}|.{15}|.{18})|(?:5[1-5]|2[2-7]).{14}|3[47].{13}|3[0689](?:.{12}|.{14})|(?:35|5[06-8]|6.).{14,17}"
@@ -45,7 +53,7 @@ _LABELLED = (
 )
 _LABELLED_DIGITS = rf"[0-9](?:{_JOINT}[0-9]){{8,14}}(?![0-9A-Za-z:])"
 
-_IBAN_TAIL = rf"[0-9](?<=[A-Za-z]{{2}}[0-9])[0-9](?=(?:[{_SPACES}-]?[A-Za-z0-9]){{11}})"
+_IBAN_TAIL = rb"0(?<=aa0)0(?=(?:\.?[a0]){11})"
 _IBAN_COUNTRIES = {
     15: "NO",
     16: "BE",
@@ -76,7 +84,7 @@ def is_card(digits: str) -> bool:
 
 
 def find_numbers(text: str) -> Iterator[Finding]:
-    for run in compiled(_RUN).finditer(text):
+    for run in _runs(text):
         # Wide enough for a leading `(+`, and for an extension or ellipsis.
         start, end = max(0, run.start() - 2), run.end() + 8
         yield from _find_cards(text, start, end)
@@ -89,6 +97,16 @@ def find_numbers(text: str) -> Iterator[Finding]:
             yield *digits.span(), "SSN" if label[1] else "PHONE"
 
 
+def _shape(text: str) -> bytes:
+    return text.encode("ascii", "replace").translate(_SHAPES)
+
+
+def _runs(text: str) -> Iterator[re.Match[str]]:
+    for likely in compiled(rb"0[0.]{7,}+").finditer(_shape(text)):
+        if likely[0].count(b"0") >= FEWEST_DIGITS:
+            yield from compiled(_RUN).finditer(text, *likely.span())
+
+
 def _find_cards(text: str, start: int, end: int) -> Iterator[Finding]:
     for match in compiled(_CARD).finditer(text, start, end):
         digits = _digits(match[1])
@@ -98,7 +116,7 @@ def _find_cards(text: str, start: int, end: int) -> Iterator[Finding]:
         elif match[2] and is_card(digits + match[2][1:]):
             yield match.start(), match.end(2), "CARD"
     for match in compiled(_CUT_CARD).finditer(text, start, end):
-        if 8 <= len(_digits(match[0])) < 16:
+        if 8 <= len(_digits(match[0].partition("...")[0])) < 16:
             yield *match.span(), "CARD"
 
 
@@ -120,7 +138,7 @@ def _is_inside_id(text: str, start: int, end: int) -> bool:
 
 
 def find_ibans(text: str) -> Iterator[Finding]:
-    for tail in compiled(_IBAN_TAIL).finditer(text):
+    for tail in compiled(_IBAN_TAIL).finditer(_shape(text)):
         start = tail.start() - 2
         if not (length := _IBAN_LENGTHS.get(text[start : start + 2].upper())):
             continue

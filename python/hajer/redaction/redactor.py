@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable, Mapping
 
 from hajer.redaction.catalog import Catalog
+from hajer.redaction.known import secrets_in
 from hajer.redaction.patterns import marker
 from hajer.redaction.scrub import clip, scrub
 from hajer.redaction.walker import Walker, hidden_by_name, is_card_number, unused_key
@@ -28,10 +29,18 @@ class Redactor:
         patterns: Iterable[tuple[str, str]] = (),
         api_key: str | None = None,
         home: str = "",
+        secrets: tuple[str, ...] = (),
     ) -> None:
         self._enabled = enabled
-        self._catalog = Catalog(patterns, api_key, home, enabled=enabled)
+        self._patterns, self._api_key, self._home, self._secrets = tuple(patterns), api_key, home, secrets
+        self._catalog = Catalog(self._patterns, api_key, home, secrets, enabled=enabled)
         self._memo: dict[str, str] = {}
+
+    def knowing(self, variables: Mapping[str, object]) -> "Redactor":
+        """A redactor that also hides the secrets among these variables, wherever they appear."""
+        if not (secrets := secrets_in(variables)):
+            return self
+        return _redactor(self._enabled, self._patterns, self._api_key, self._home, self._secrets + secrets)
 
     def text(self, text: str, limit: int) -> str:
         """Redacted, then clipped to at most `limit` characters."""
@@ -89,10 +98,15 @@ class Redactor:
 
 
 def redactor_for(settings: Settings) -> Redactor:
-    return _redactor(settings.redact_client, settings.redact_patterns, settings.api_key, os.path.expanduser("~"))
+    home, secrets = os.path.expanduser("~"), secrets_in(os.environ)
+    return _redactor(settings.redact_client, settings.redact_patterns, settings.api_key, home, secrets)
 
 
 @functools.lru_cache(maxsize=4)
-def _redactor(enabled: bool, patterns: tuple[tuple[str, str], ...], api_key: str | None, home: str) -> Redactor:
+def _redactor(
+    enabled: bool, patterns: tuple[tuple[str, str], ...], api_key: str | None, home: str, secrets: tuple[str, ...]
+) -> Redactor:
     # With no home directory to be found, expanduser returns `~` itself.
-    return Redactor(enabled=enabled, patterns=patterns, api_key=api_key, home="" if home == "~" else home)
+    return Redactor(
+        enabled=enabled, patterns=patterns, api_key=api_key, home="" if home == "~" else home, secrets=secrets
+    )

@@ -1,17 +1,19 @@
 """A redacted, JSON-safe and bounded copy of any value."""
 
 import enum
+import itertools
 import math
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Set
 from typing import Any
 
-from hajer.redaction.names import category_of, is_number_for
+from hajer.redaction.names import LABEL_KEYS, category_of, is_number_for, is_value_name, names_a_secret
 from hajer.redaction.numbers import is_card
 from hajer.redaction.patterns import compiled, marker
 
 _DEEPEST = 32
+_MOST_SIBLINGS = 32
 _OMITTED = "…"
 
 
@@ -44,9 +46,9 @@ class Walker:
 
     def _compound(self, value: Any) -> object:
         if isinstance(value, Mapping):
-            return self._members(value.items())
+            return self._members(value)
         if isinstance(value, tuple) and hasattr(value, "_fields"):
-            return self._members(zip(value._fields, value, strict=False))
+            return self._compound(dict(zip(value._fields, value, strict=False)))
         if isinstance(value, list | tuple | Set | deque):
             return self._items(value)
         if isinstance(value, bytes | bytearray):
@@ -57,7 +59,7 @@ class Walker:
         if hasattr(kind, "__dataclass_fields__"):
             # A field that its class keeps out of reprs is kept out of here.
             names = [field.name for field in sys.modules["dataclasses"].fields(value) if field.repr]
-            return self._members((name, getattr(value, name)) for name in names)
+            return self._compound({name: getattr(value, name) for name in names})
         if hasattr(kind, "model_dump"):
             return self.copy(value.model_dump())
         return self._string(value.isoformat() if hasattr(kind, "isoformat") else str(value))
@@ -83,24 +85,28 @@ class Walker:
     def _items(self, items: Iterable[object]) -> list[object]:
         copied: list[object] = []
         self._room -= 1
+        previous: object = None
         for item in items:
             if self._room <= 0:
                 copied.append(_OMITTED)
                 break
-            copied.append(self.copy(item))
+            copied.append(self.copy(_beside_name(previous, item) if self._enabled else item))
+            previous = item
             self._room -= 1
         return copied
 
-    def _members(self, members: Iterable[tuple[object, object]]) -> dict[str, object]:
+    def _members(self, members: Mapping[Any, object]) -> dict[str, object]:
         copied: dict[str, object] = {}
         self._room -= 1
-        for key, item in members:
+        for key, item in members.items():
             if self._room <= 0:
                 copied[_OMITTED] = _OMITTED
                 break
             name = key if isinstance(key, str) else key.decode(errors="replace") if isinstance(key, bytes) else str(key)
             shown = unused_key(copied, self._string(name))
             hidden = hidden_by_name(name, item) if self._enabled else None
+            if self._enabled and is_value_name(name) and _has_secret_label(members):
+                hidden = _hidden(item)
             copied[shown] = self.copy(hidden or item)
             self._room -= 2
         return copied
@@ -116,12 +122,34 @@ def hidden_by_name(name: str, value: object) -> str | None:
     if category is None or value is None or isinstance(value, bool):
         return None
     if category == "SECRET":
-        if isinstance(value, str) and compiled(r"(?:\[redacted:[A-Z_]{1,16}\])?").fullmatch(value):
-            return None
-        return marker(category)
+        return _hidden(value)
     if isinstance(value, int) and 0 < value < 1e15:
         value = str(value)
     return marker(category) if isinstance(value, str) and is_number_for(category, value) else None
+
+
+def _hidden(value: object) -> str | None:
+    """The marker for a secret, unless there is nothing to hide."""
+    is_marker = isinstance(value, str) and compiled(r"(?:\[redacted:[A-Z_]{1,16}\])?").fullmatch(value)
+    return None if value is None or isinstance(value, bool) or is_marker else marker("SECRET")
+
+
+def _has_secret_label(members: Mapping[Any, object]) -> bool:
+    first = itertools.islice(members.items(), _MOST_SIBLINGS)
+    return any(
+        isinstance(key, str) and key.lower().endswith(LABEL_KEYS) and names_a_secret(item) for key, item in first
+    )
+
+
+def _beside_name(previous: object, item: object) -> object:
+    """A list's item, hidden where it follows a flag such as `--token`, or is a pair such as a header."""
+    if isinstance(previous, str) and previous.startswith("--") and "=" not in previous and names_a_secret(previous):
+        return item if isinstance(item, str) and item.startswith("--") else _hidden(item) or item
+    if isinstance(item, list | tuple) and len(item) == 2 and not hasattr(item, "_fields"):
+        name = item[0].decode(errors="replace") if isinstance(item[0], bytes) else item[0]
+        if names_a_secret(name) and (hidden := _hidden(item[1])):
+            return name, hidden
+    return item
 
 
 def unused_key(taken: Mapping[str, object], key: str) -> str:
