@@ -75,6 +75,10 @@ def test_a_value_is_found_behind_the_escapes_of_patterns_pages_and_urls(value, c
             assert redact(f"not match {escaped} here") == f"not match [redacted:{category}] here"
 
 
+def test_an_escape_does_not_join_a_number_to_the_one_before_it():
+    assert redact("item 3\\.415-555-0132") == "item 3\\.[redacted:PHONE]"
+
+
 def test_a_card_is_found_in_a_form_body():
     assert redact(f"n={quote_plus(CARD)}&x=1000+2000+3000+4000") == "n=[redacted:CARD]&x=1000+2000+3000+4000"
 

@@ -60,7 +60,8 @@ class Catalog:
         elif decoded := unescape(text):
             # Decoding can make a delimiter of a password's own character, so delimited values are sought in both.
             found += _find_delimited(text)
-            found += find_numbers(text)  # What looks like an escape may be a plain sign before a number.
+            if "%" in text or "\\." in text or "\\-" in text:  # It may be a plain sign before a number.
+                found += find_numbers(text)
             view, original = decoded
             inside = [*self._find_literal(view), *_find_delimited(view), *_find_shaped(view, _shape(view))]
             found += [(original(start), original(end), category) for start, end, category in inside]
