@@ -1,7 +1,8 @@
 /**
  * Every change that Hajer makes to the engine's source while bundling it. The installed files stay as published.
  *
- * `find` must occur exactly once in the files that the command loads, or the build fails and names the adaptation.
+ * `find` must occur exactly once in the files that the command loads, or at least once if it is a global pattern.
+ * Otherwise the build fails and names the adaptation.
  * In `put`, `$&` is the text found, and `hajer` is extension/seams.mjs.
  *
  * @type {{name: string, find: string | RegExp, put: string}[]}
@@ -27,7 +28,7 @@ export const ADAPTATIONS = [
   {
     name: "select",
     find: "\t\tmarkComparisonRows(runEvalOptions, rowsWithSelectBestAssertion, rowsWithMaxScoreAssertion);",
-    put: "runEvalOptions = hajer.select(runEvalOptions, testSuite, this.store.id, promptUsesConversationVariable);$&",
+    put: "runEvalOptions = hajer.select(runEvalOptions, testSuite, this.store.id, promptUsesConversationVariable, ASSERTION_HANDLERS);$&",
   },
   {
     name: "provider-call",
@@ -47,7 +48,7 @@ export const ADAPTATIONS = [
   {
     name: "finished",
     find: '\t\t\tconst passRateThreshold = getEnvFloat("PROMPTFOO_PASS_RATE_THRESHOLD", 100);',
-    put: "await hajer.finished();$&",
+    put: "await hajer.finished(targetErrorStatus);$&",
   },
   {
     name: "check-needs-no-keys",
@@ -89,6 +90,11 @@ export const ADAPTATIONS = [
     put: "return hajer.refuseTest(traceId, await mainAssertResult.testResult(assertScoringFunction));",
   },
   {
+    name: "unseen-arguments",
+    find: "\tconst basePass = matchedStep !== void 0;\n\tconst pass = applyInverse(basePass, params.inverse);\n\tconst ignoredArgs",
+    put: "const unseen = !matchedStep && hajer.refuseUnseenArguments(params, matchingSteps, expectedArgs); if (unseen) return unseen;$&",
+  },
+  {
     name: "model-span-is-no-tool",
     find: "function extractToolName(span) {",
     put: "$&if (hajer.isModelSpan(span)) return;",
@@ -122,6 +128,19 @@ export const ADAPTATIONS = [
     name: "hooks-import-promptfoo",
     find: "async function importModule(modulePath, functionName, options) {",
     put: "$&hajer.lendPromptfoo();",
+  },
+
+  // Files as people name and save them.
+  { name: "literal-paths", find: /(?<![\w.$])globSync\(/g, put: "hajer.globLiterally(globSync, " },
+  {
+    name: "existing-file-is-no-pattern",
+    find: "stats?.isDirectory() || hasMagic(promptPath) || hasMagic(normalizedFilePath)",
+    put: "!stats?.isFile() && ($&)",
+  },
+  {
+    name: "blank-csv-rows",
+    find: "\t\trelax_quotes: relaxQuotes",
+    put: "skip_empty_lines: true, skip_records_with_empty_values: true,$&",
   },
 
   // Settings and privacy.

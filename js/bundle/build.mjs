@@ -24,7 +24,8 @@ const uses = new Map();
 async function adapt(file) {
   let source = await readFile(file, "utf8");
   for (const { name, find, put } of ADAPTATIONS) {
-    const count = typeof find === "string" ? source.split(find).length - 1 : occurrences(source, find);
+    const count =
+      typeof find === "string" ? source.split(find).length - 1 : [...source.matchAll(new RegExp(find, "g"))].length;
     if (count) {
       uses.set(name, (uses.get(name) ?? 0) + count);
       source = source.replace(find, put);
@@ -33,12 +34,6 @@ async function adapt(file) {
   // The engine finds its wrappers and migrations beside the published files.
   const published = path.relative(out, file).split(path.sep).join("/");
   return source.replace(/\bimport\.meta\.url(?=[),;])/g, `new URL(${JSON.stringify(published)}, import.meta.url).href`);
-}
-
-/** A global pattern is meant to match in several places of one file. @param {string} source @param {RegExp} pattern */
-function occurrences(source, pattern) {
-  const count = [...source.matchAll(new RegExp(pattern, "g"))].length;
-  return pattern.global ? Math.min(count, 1) : count;
 }
 
 await require("esbuild").build({
@@ -83,7 +78,9 @@ await require("esbuild").build({
   ],
 });
 
-const misfits = ADAPTATIONS.filter(({ name }) => uses.get(name) !== 1);
+const misfits = ADAPTATIONS.filter(
+  ({ name, find }) => !uses.has(name) || (uses.get(name) !== 1 && !Object(find).global),
+);
 for (const { name } of misfits) {
   console.error(
     `the adaptation "${name}" fits ${uses.get(name) ?? 0} places in promptfoo ${manifest.version}, not one`,

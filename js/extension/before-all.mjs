@@ -60,7 +60,8 @@ function withRecord(test, position, layers, manifest) {
   const name = `test #${position}${label === null ? "" : ` ${JSON.stringify(label)}`}`;
 
   if (hajer) {
-    if (!isScalar)
+    // YAML has already rounded such a number, or dropped its trailing zeros.
+    if (!isScalar || (typeof given === "number" && !Number.isSafeInteger(given)))
       problems.push({ code: "E_HAJER_INVALID", text: "metadata.testCaseId must be a string; put it in quotes" });
     for (const key of new Set(
       layers.flatMap(Object.keys).filter((key) => /^assert(s|ions?)?$/i.test(key) && key !== "assert"),
@@ -74,7 +75,7 @@ function withRecord(test, position, layers, manifest) {
   for (const { code, text } of problems) run.errors.push(`[${code}] ${name}: ${text}`);
 
   /** @type {TestRecord} */
-  const record = { position, name, id, key: id ?? digest([description, test.vars]), description, hajer };
+  const record = { position, name, id, key: id ?? `#${digest([description, test.vars])}`, description, hajer };
   if (!hajer) return { ...test, [RECORD]: record };
   const others = Object.entries(test.metadata ?? {}).filter(([key]) => !isColumn(key));
   const metadata = { ...Object.fromEntries(others), hajer: { ...hajer }, ...(id && { testCaseId: id }) };

@@ -3,6 +3,7 @@
 import { spawnSync } from "node:child_process";
 import net from "node:net";
 
+import { withoutEngineFrames } from "./frames.mjs";
 import { onLines } from "./lines.mjs";
 import { run } from "./run.mjs";
 
@@ -32,7 +33,7 @@ export function connect() {
 }
 
 /** Resolves once the command has read git and sent its options. */
-export function start() {
+export function greeted() {
   return greeting;
 }
 
@@ -52,7 +53,7 @@ export function ask(kind, message) {
 
 /** Ends the run for a cause that is no single test's. @param {string} message @returns {Promise<never>} */
 export async function stop(message) {
-  if (socket) await ask("stopped", { message });
+  if (socket) await ask("stopped", { message: withoutEngineFrames(message) });
   else console.error(message);
   process.exit(1);
 }

@@ -15,13 +15,15 @@ import { run } from "./run.mjs";
  */
 export function configsRead(sources, filesOf) {
   run.namesTests = sources.some(({ config }) => "tests" in config || "scenarios" in config);
+  const files = [];
   for (const { config, basePath } of sources) {
     const scenarios = [config.scenarios ?? []].flat();
     const references = [config.tests, ...scenarios.map((scenario) => scenario?.tests ?? scenario)].flat();
     for (const reference of references.filter((each) => typeof each === "string")) {
-      run.files.push(...filesOf(reference, basePath));
+      files.push(...filesOf(reference, basePath));
     }
   }
+  tell("files", { files });
   // The engine gives every file's tests the last file's defaults.
   const defaults = sources.filter(({ config }) => config.tests || config.scenarios || hajerDefaults(config).length);
   const [first, ...others] = defaults.map(({ config }) => hajerDefaults(config));
@@ -45,11 +47,17 @@ export function optionsResolved({ cmdObj, commandLineOptions, config, options })
   Object.assign(cmdObj, { table: false, watch: false });
   options.showProgressBar = false;
   config.outputPath = [config.outputPath ?? []].flat().map((file) => ownOutput(file, Boolean(cmdObj.output)));
+  tell("variables", { variables: { ...process.env, ...config.env } });
   run.config = config;
   run.repeat = options.repeat;
   run.namesTests ||= Boolean(cmdObj.tests || cmdObj.vars);
   run.keepsRows = config.outputPath.length > 0 || config.extensions.some(mayReadRows);
-  const settings = Object.entries(commandLineOptions ?? {}).concat(Object.entries(options), Object.entries(cmdObj));
+  // Of the filters, a config can set only these two.
+  const settings = Object.entries({
+    ...cmdObj,
+    filterRange: options.filterRange,
+    filterSample: cmdObj.filterSample ?? commandLineOptions?.filterSample,
+  });
   const filters = settings.filter(([key, value]) => /^filter(?!SampleSeed)/.test(key) && value !== undefined);
   run.filters = [...new Set(filters.map(([key]) => `--${key.replace(/[A-Z]/g, "-$&").toLowerCase()}`))];
 }

@@ -30,9 +30,23 @@ export async function loadTrace(traceId, setting) {
   addSpans(traceId, spans);
   const broken = correlated && problem;
   if (broken && use === SURELY) call.problem = problem;
-  // A script may reach the trace through a helper that we cannot see. It must fail there, not find no spans and pass.
-  const given = broken ? true : [...trace.spans.values()].map((span) => ({ ...span, byEngine: undefined }));
-  return { ...trace, spans: given };
+  const given = [...trace.spans.values()].map((span) => ({ ...span, byEngine: undefined }));
+  return { ...trace, spans: broken ? tripwire(given, () => (call.problem = problem)) : given };
+}
+
+/**
+ * A script may reach a broken trace through a helper that we cannot see. JavaScript that touches the spans fails its
+ * test; any other language is handed something that is not a list.
+ * @param {Loose[]} spans @param {() => void} touched
+ */
+function tripwire(spans, touched) {
+  return new Proxy(spans, {
+    get(target, key) {
+      if (key === "toJSON") return () => true;
+      touched();
+      return Reflect.get(target, key);
+    },
+  });
 }
 
 /** @param {{traceId?: string, assertion: Loose}} options */
@@ -48,8 +62,36 @@ export function refuseTest(traceId, result) {
   return problem ? { ...result, pass: false, score: 0, reason: problem } : result;
 }
 
+/**
+ * "Never called with these arguments" cannot be shown of a call whose arguments are not in the trace.
+ * @param {Loose} params @param {Loose[]} steps @param {unknown} forbidden
+ */
+export function refuseUnseenArguments({ inverse, assertion, assertionValueContext }, steps, forbidden) {
+  const call = calls.get(assertionValueContext.trace.traceId);
+  const step =
+    inverse && call && testsByIndex.get(call.testIdx)?.hajer && steps.find(({ args }) => isUnseen(args, forbidden));
+  if (!step) return undefined;
+  const fix =
+    step.args === undefined
+      ? "were not recorded; record them (in a service that uses Hajer, set HAJER_CAPTURE_CONTENT=1 and HAJER_REDACT_CLIENT=0)"
+      : "hold an object or a redacted value where the assertion looks; pass plain values, dataclasses or Pydantic models, unredacted";
+  call.problem = `[E_TRACE_BROKEN] the trace cannot be graded: the arguments of ${step.name} ${fix}`;
+  return { pass: false, score: 0, reason: call.problem, assertion };
+}
+
+/** @param {any} seen @param {any} wanted @param {boolean} [whole] @returns {boolean} */
+function isUnseen(seen, wanted, whole = true) {
+  if (seen === undefined) return whole;
+  if (typeof seen === "string") return /^<[A-Za-z_]\w*>$|\[redacted:/.test(seen);
+  const bothHaveParts = [seen, wanted].every((value) => value && typeof value === "object");
+  return bothHaveParts && Object.keys(wanted).some((key) => isUnseen(seen[key], wanted[key], false));
+}
+
 /** The engine takes any attribute with `tool` in its name, such as tool_choice, for a tool's name. @param {Loose} span */
 export function isModelSpan({ attributes = {} }) {
+  // OpenInference also puts the names and ids of requested tools on its chain and agent spans.
+  const kind = attributes["openinference.span.kind"];
+  if (kind) return kind !== "TOOL" && !("hajer.tool.id" in attributes);
   const operation = attributes["gen_ai.operation.name"];
   if (operation) return ["chat", "text_completion", "generate_content", "embeddings"].includes(operation);
   return "gen_ai.request.model" in attributes && !("gen_ai.tool.name" in attributes) && !("tool.name" in attributes);

@@ -10,7 +10,8 @@ import { digest, RECORD } from "./before-all.mjs";
 import { activeProvider, describeProvider, forbidRetries } from "./calls.mjs";
 import { tell } from "./channel.mjs";
 import { run } from "./run.mjs";
-import { groupOf, selectTests } from "./selection.mjs";
+import { conversationOf, selectTests } from "./selection.mjs";
+import { NEVER, traceUse } from "./trace-use.mjs";
 
 /** @typedef {Candidate & {steps: Loose[]}} PlannedTest */
 
@@ -21,8 +22,9 @@ export const testsByIndex = new Map();
  * Returns no steps for a check or a refused suite, so that the engine still runs the suite's afterAll hooks.
  * @param {Loose[]} steps One for each row.
  * @param {Loose} suite @param {string} evalId @param {(prompt: Loose) => boolean} readsHistory
+ * @param {Loose} handlers The engine's assertion types.
  */
-export function select(steps, suite, evalId, readsHistory) {
+export function select(steps, suite, evalId, readsHistory, handlers) {
   const tests = gather(steps, suite.prompts.some(readsHistory));
   const obligations = JSON.parse(process.env.HAJER_EVAL_OBLIGATIONS ?? "[]");
   const wishes = { ...run.options, workflow: process.env.HAJER_EVAL_WORKFLOW, obligations };
@@ -30,13 +32,17 @@ export function select(steps, suite, evalId, readsHistory) {
   const kept = selected.flatMap((test) => test.steps);
   const providers = new Set(kept.map(({ test, provider }) => activeProvider(test, provider)));
   providers.forEach(forbidRetries);
+  // A beforeEach hook may yet add an assertion.
+  run.readsTraces =
+    suite.extensions?.length > 0 || kept.some(({ test }) => traceUse(test.assert, run.config.basePath) !== NEVER);
   run.errors.push(...missingScripts(providers));
+  if (run.options.check) run.errors.push(...selected.flatMap((test) => unknownTypes(test, handlers)));
   tell("plan", {
     evalId,
     description: run.config.description?.replace(/^(, )+$/, "") || null,
     providerIds: [...new Set([...suite.providers, ...providers].map((provider) => describeProvider(provider).id))],
     errors: run.errors,
-    warnings: warningsFor(selected),
+    warnings: warningsFor(selected, suite.extensions ?? []),
     tests: selected.map(({ position, id, key, description, hajer, steps }) => {
       return { position, id, key, description, hajer, rows: steps.length, repeat: steps[0].evaluateOptions.repeat };
     }),
@@ -44,7 +50,6 @@ export function select(steps, suite, evalId, readsHistory) {
     selection: run.options.shard ? digest(matching.map(({ key }) => key).sort()) : "",
     repeat: run.repeat,
     filters: run.filters,
-    files: run.files,
     outputs: run.config.outputPath.map((/** @type {string} */ file) => path.resolve(file)),
     hiddenAttributes: suite.tracing?.otlp?.http?.redactAttributes ?? [],
   });
@@ -55,14 +60,14 @@ export function select(steps, suite, evalId, readsHistory) {
 
 /** @param {Loose[]} steps @param {boolean} usesConversation */
 function gather(steps, usesConversation) {
-  const suite = { usesConversation, storesOutputs: steps.some(({ test }) => test.options?.storeOutputAs) };
   /** @type {Map<unknown, PlannedTest>} */
   const tests = new Map();
   for (const step of steps) {
     const record = step.test[RECORD];
     const test = tests.get(record) ?? {
       ...record,
-      group: groupOf(record, step.test.metadata?.conversationId, suite),
+      conversation: conversationOf(step.test.metadata?.conversationId, usesConversation),
+      storesOutput: Boolean(step.test.options?.storeOutputAs),
       steps: [],
     };
     test.steps.push(step);
@@ -72,8 +77,32 @@ function gather(steps, usesConversation) {
   return [...tests.values()];
 }
 
-/** @param {PlannedTest[]} tests */
-function warningsFor(tests) {
+/** In a run, the engine fails such a test itself. @param {PlannedTest} test @param {Loose} handlers */
+function unknownTypes({ name, steps }, handlers) {
+  /** @type {string[]} */
+  const types = steps[0].test.assert
+    .flatMap((/** @type {Loose} */ each) => each.assert ?? each)
+    .map((/** @type {Loose} */ { type }) => type);
+  return types
+    .filter(
+      (type) =>
+        !Object.hasOwn(handlers, type.replace(/^not-/, "")) &&
+        !/^(not-)?(select-|max-score$|promptfoo:redteam:)/.test(type),
+    )
+    .map(
+      (type) => `[E_UNKNOWN_ASSERTION] ${name}: promptfoo has no assertion type ${JSON.stringify(type)}; correct it`,
+    );
+}
+
+/** @param {PlannedTest[]} tests @param {string[]} extensions */
+function warningsFor(tests, extensions) {
+  const mayGainSome = extensions.some((extension) => !/:(beforeAll|afterEach|afterAll)$/.test(extension));
+  const unchecked = (/** @type {PlannedTest} */ test) => !mayGainSome && !test.steps[0].test.assert?.length;
+  if (tests.length && tests.every((test) => !test.hajer && unchecked(test))) {
+    return [
+      "[W_NO_ASSERTIONS] no test has an assertion, so any output passes; add assert:, or in a CSV an __expected column",
+    ];
+  }
   /** @type {Map<string, PlannedTest>} */
   const firstWithId = new Map();
   return tests.flatMap((test) => {
@@ -86,7 +115,7 @@ function warningsFor(tests) {
         `[W_NO_TEST_CASE_ID] ${subject}: no metadata.testCaseId; correlation falls back to the test's position, which moves when tests are reordered; add metadata.testCaseId`,
       first &&
         `[W_DUPLICATE_TEST_CASE_ID] ${subject}: test #${first.position} has the same metadata.testCaseId, so their histories mix; give each its own`,
-      !test.steps[0].test.assert?.length &&
+      unchecked(test) &&
         `[W_NO_ASSERTIONS] ${subject}: it has no assertions, so it passes on any output and verifies no obligation; add assert:`,
     ].filter(Boolean);
   });

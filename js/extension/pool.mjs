@@ -7,11 +7,17 @@
 
 import { calls, traceIdOf } from "./calls.mjs";
 import { stop } from "./channel.mjs";
+import { run } from "./run.mjs";
 import { takeSpare } from "./spare.mjs";
 import { Worker } from "./worker.mjs";
 
 // Calls may wait this long in all before a second worker is worth its start. Tiny suites then need only one.
 const PATIENCE_MS = 40;
+
+// Each per-test provider has a pool of its own. Only this many pools, the latest in use, keep their idle workers.
+const MOST_POOLS = 16;
+/** @type {Set<WorkerPool>} */
+const recent = new Set();
 
 /** @typedef {{request: Loose, resolve: (data: unknown) => void, reject: (error: Error) => void}} Job */
 
@@ -34,6 +40,8 @@ export class WorkerPool {
     this.idle = [];
     /** @type {Job[]} */
     this.queue = [];
+    /** @type {Promise<void>[]} */
+    this.retiring = [];
     this.patience = PATIENCE_MS;
     /** @type {{since: number, timer: NodeJS.Timeout} | undefined} */
     this.wait = undefined;
@@ -48,8 +56,14 @@ export class WorkerPool {
 
   /** @param {string} name @param {unknown[]} args */
   execute(name, args) {
+    recent.delete(this);
+    recent.add(this);
+    for (const pool of [...recent].slice(0, -MOST_POOLS).filter(({ idle, workers }) => idle.length === workers.size)) {
+      recent.delete(pool);
+      pool.retiring.push(...pool.idle.map((worker) => worker.retire()));
+    }
     return new Promise((resolve, reject) => {
-      this.queue.push({ request: { name, args }, resolve, reject });
+      this.queue.push({ request: { name, args, watchful: run.readsTraces }, resolve, reject });
       this.dispatch();
     });
   }
@@ -81,7 +95,7 @@ export class WorkerPool {
     this.workers.add(worker);
     this.starting.add(worker);
     const { crash, error } = await worker.ask(
-      JSON.stringify({ ...this.load, environment: process.env }),
+      JSON.stringify({ ...this.load, changes: worker.environmentChanges() }),
       Math.max(this.timeout, 30_000),
     );
     this.starting.delete(worker);
@@ -112,6 +126,7 @@ export class WorkerPool {
         call.reports.push(reply.report);
         call.latencyMs = Math.round(reply.seconds * 1000);
       }
+      if (reply.report?.retire) this.retiring.push(worker.retire());
       if (reply.crash) reject(new Error(`Python worker ${reply.crash}`));
       else if ("error" in reply) reject(new Error(`Python error: ${reply.error}`));
       else resolve(reply.data);
@@ -132,6 +147,6 @@ export class WorkerPool {
       worker.waiting = undefined;
       worker.kill("was not needed");
     }
-    await Promise.all(workers.map((worker) => worker.retire()));
+    await Promise.all([...this.retiring, ...workers.map((worker) => worker.retire())]);
   }
 }

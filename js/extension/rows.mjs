@@ -4,6 +4,7 @@
 
 import { calls, describeProvider } from "./calls.mjs";
 import { tell } from "./channel.mjs";
+import { withoutEngineFrames } from "./frames.mjs";
 import { testsByIndex } from "./plan.mjs";
 import { run } from "./run.mjs";
 import { refresh, traces } from "./store.mjs";
@@ -19,7 +20,8 @@ export async function addRow(row, evaluation) {
   if (run.keepsRows && row.traceId) await refresh(row.traceId);
   if (isCompared) held.set(keyOf(row), row);
   else send(row);
-  if (run.keepsRows || isCompared) await evaluation.addResult(row);
+  // The engine looks through its rows for a provider that refused it.
+  if (run.keepsRows || isCompared || row.response?.metadata?.http?.status >= 400) await evaluation.addResult(row);
 }
 
 /** @param {Loose[]} results The engine's own copies, which the comparisons changed. */
@@ -51,7 +53,9 @@ function send(row) {
     vars: writable(row.testCase.vars ?? {}),
     outcome: row.success ? "passed" : hasOutput && !response.error ? "failed" : "errored",
     score: row.score,
-    error: row.error ? withoutEngineFrames(row.error) : null,
+    error: row.error
+      ? withoutEngineFrames(typeof row.error === "string" ? row.error : JSON.stringify(writable(row.error)))
+      : null,
     assertions: assertionsOf(row.gradingResult?.componentResults ?? []),
     latencyMs: row.response ? row.latencyMs : (call?.latencyMs ?? row.latencyMs),
     tokenUsage: writable(response?.tokenUsage),
@@ -68,21 +72,8 @@ function send(row) {
 function assertionsOf(results) {
   return results.filter(Boolean).map(({ assertion, metadata, pass, score, reason }) => {
     const { type, metric, weight } = assertion ?? metadata?.assertionSet ?? {};
-    return { type, metric, weight, passed: Boolean(pass), score, reason: withoutEngineFrames(reason ?? "") };
+    return { type, metric, weight, passed: Boolean(pass), score, reason: withoutEngineFrames(String(reason ?? "")) };
   });
-}
-
-/** @param {unknown} error */
-function withoutEngineFrames(error) {
-  const text = typeof error === "string" ? error : JSON.stringify(writable(error));
-  if (!text.includes("\n    at ")) return text;
-  const isEngines = (/** @type {string} */ line) =>
-    /^ {4}at .*(\bbundle-\w+|\bnode:|<anonymous>|js[\\/]extension)/.test(line);
-  return text
-    .split("\n")
-    .filter((line) => !isEngines(line))
-    .join("\n")
-    .trimEnd();
 }
 
 /** A JavaScript provider can return what JSON cannot hold. @param {unknown} value */

@@ -23,13 +23,13 @@ export const run = {
   namesTests: false,
   /** Whether an output file or a user's hook will read the engine's own copy of every row. */
   keepsRows: false,
-  /** @type {string[]} */
-  files: [],
   /** @type {string[]} The engine's filters that are in force. */
   filters: [],
   /** @type {string[]} Coded lines. Any of them stops the run before its first provider call. */
   errors: [],
   repeat: 1,
+  /** Whether any test may read its trace. */
+  readsTraces: true,
   /** @type {Record<string, string>} Set once the engine has read the same variables for itself. */
   appEnvironment: {},
 };

@@ -21,7 +21,8 @@ function conditions(python) {
 
 /** @param {string[]} commandLine */
 export function startSpare(commandLine) {
-  const { PROMPTFOO_PYTHON: python, HAJER_EVAL_WORKER: script } = process.env;
+  const { HAJER_EVAL_WORKER: script } = process.env;
+  const python = process.env.PROMPTFOO_PYTHON || process.env.HAJER_EVAL_PYTHON;
   const configs = commandLine.filter((_, index) => commandLine[index - 1] === "-c");
   try {
     if (python && script && configs.some((file) => readFileSync(file).includes(".py"))) {

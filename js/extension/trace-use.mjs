@@ -27,7 +27,10 @@ function useOf({ type, value, assert }, basePath) {
   if (/^(not-)?(trace-|trajectory:)/.test(type)) return SURELY;
   if (/^(not-)?promptfoo:redteam:coding-agent:/.test(type)) return PERHAPS;
   const script = typeof value === "string" ? /^file:\/\/(.+?\.(?:[cm]?[jt]s|py|rb))(?::.*)?$/i.exec(value) : null;
-  if (script) return MENTIONS_TRACE.test(read(path.resolve(basePath, script[1]))) ? SURELY : PERHAPS;
+  if (script) {
+    const file = path.resolve(basePath, script[1]);
+    return MENTIONS_TRACE.test(read(file)) || pythonHelpersReadTrace(read(file), path.dirname(file)) ? SURELY : PERHAPS;
+  }
   if (typeof value === "string" && value.startsWith("package:")) return PERHAPS;
   if (!/^(not-)?(javascript|python|ruby)$/.test(type)) return NEVER;
   const source = String(value);
@@ -35,6 +38,22 @@ function useOf({ type, value, assert }, basePath) {
   const opaque =
     typeof value !== "string" || /\b(context|arguments|locals)\b|\{\{|^file:/.test(source.replace(OTHER_FIELD, ""));
   return opaque ? PERHAPS : NEVER;
+}
+
+/** Follows imports of modules beside the script. @param {string} source @param {string} folder @returns {boolean} */
+function pythonHelpersReadTrace(source, folder, seen = new Set()) {
+  const imports = [...source.matchAll(/^\s*(?:from +\.?([\w.]+) +)?import +([\w., ]+)/gm)];
+  const modules = imports.flatMap(([, from, names]) =>
+    names.split(/[, ]+/).flatMap((name) => (from ? [from, `${from}.${name}`] : [name])),
+  );
+  const files = modules
+    .map((name) => path.join(folder, ...name.split(".")))
+    .flatMap((base) => [`${base}.py`, path.join(base, "__init__.py")]);
+  return files.some((file) => {
+    if (seen.has(file)) return false;
+    seen.add(file);
+    return /(\[|\.get\()\s*["']trace["']/.test(read(file)) || pythonHelpersReadTrace(read(file), folder, seen);
+  });
 }
 
 /** A file that cannot be read fails its assertion anyway. @param {string} file */

@@ -16,6 +16,7 @@ export class Worker {
     this.waiting = undefined;
     /** @type {string | undefined} How the process ended. */
     this.end = undefined;
+    this.environment = { ...process.env };
     this.process = spawn(python, [process.env.HAJER_EVAL_WORKER ?? ""], {
       stdio: ["pipe", "pipe", "inherit"],
       windowsHide: true,
@@ -38,6 +39,13 @@ export class Worker {
         setTimeout(() => finish(""), this.waiting ? 50 : 0);
       });
     });
+  }
+
+  /** How the engine's variables have changed since the process started. Null stands for one that is gone. */
+  environmentChanges() {
+    const names = Object.keys({ ...this.environment, ...process.env });
+    const changed = names.filter((name) => this.environment[name] !== process.env[name]);
+    return Object.fromEntries(changed.map((name) => [name, process.env[name] ?? null]));
   }
 
   /** @param {Loose} reply */
@@ -70,7 +78,8 @@ export class Worker {
 
   /** Lets the app's exit handlers run, but not for ever. */
   async retire() {
-    const timer = setTimeout(() => this.kill("was shut down"), 5000);
+    this.end ??= "was shut down";
+    const timer = setTimeout(() => this.process.kill("SIGKILL"), 5000);
     this.process.stdin.end();
     await this.ended;
     clearTimeout(timer);

@@ -204,3 +204,44 @@ def test_init_declares_the_configs_it_finds(project):
         project.suite(case("t", hajer=False), name=name, providers=["echo"])
     project.run(command="init")
     assert sorted(payload["suiteId"] for payload in project.run().payloads) == ["caf-au-lait-2", "main"]
+
+
+def test_a_filter_keeps_the_earlier_tests_that_a_verdict_depends_on(project):
+    def turn(id, **keys):
+        test = case(id, OK, hajer=keys)
+        return test | {"metadata": test["metadata"] | {"conversationId": "c"}}
+
+    stores = case("stores", OK) | {"options": {"storeOutputAs": "earlier"}}
+    project.suite(
+        stores, case("apart", OK), turn("first"), turn("second", obligationIds=["o"]), turn("third"), providers=["echo"]
+    )
+    assert list(project.run("--obligation", "o").by_id) == ["stores", "first", "second"]
+
+
+def test_failed_is_not_misled_by_a_filtered_run_an_edit_or_an_aborted_run(project):
+    def suite(text, provider="echo"):
+        project.suite(
+            case("ok", OK) | {"description": "ok"},
+            case("bad", OK),
+            {"vars": {"q": text}, "assert": [OK]},
+            providers=[provider],
+        )
+
+    suite("before")
+    project.run()
+    project.run("--filter-pattern", "ok")
+    suite("edited")
+    assert project.run("--failed").outcomes == {"bad": "failed", "2-0": "failed"}
+    suite("edited", "file://absent.py")
+    project.run()
+    suite("edited")
+    assert len(project.run("--failed").results) == 3
+
+
+def test_check_finds_a_misspelt_assertion_and_an_id_that_yaml_has_rounded(project):
+    project.suite(
+        case("a", {"type": "assert-set", "assert": [{"type": "contians", "value": "x"}]}),
+        case(2**60, OK),
+        providers=["echo"],
+    )
+    assert re.findall(r"\[(E_\w+)]", project.run("--check").err) == ["E_HAJER_INVALID", "E_UNKNOWN_ASSERTION"]

@@ -8,7 +8,7 @@ import zipfile
 import pytest
 
 from model_servers import model_server
-from projects import CANCELS, NEVER_CANCELS, case, free_port
+from projects import CANCELS, NEVER_CANCELS, Project, case, free_port
 
 OK = {"type": "contains", "value": "ok"}
 
@@ -227,3 +227,40 @@ def test_the_response_cache_is_off_unless_asked_for(project):
         project.suite(case("t", OK, hajer=False), providers=[provider])
         counts = [(project.run(*flags).code, len(server.requests)) for flags in ([], [], ["--cache"], ["--cache"])]
     assert counts == [(0, 1), (0, 2), (0, 3), (0, 3)]
+
+
+def test_a_folder_whose_name_looks_like_a_pattern_runs_its_own_files(tmp_path, engine_cache):
+    for name in ("app[1]", "app1"):
+        project = Project(tmp_path / name)
+        project.write("p.txt", name)
+        project.write("cases/a.yaml", [case(name, hajer=False)])
+        project.suite(providers=["echo"], prompts=["file://p.txt"], tests="file://cases/*.yaml")
+    (result,) = Project(tmp_path / "app[1]").run().results
+    assert (result["testCaseId"], result["output"]) == ("app[1]", "app[1]")
+
+
+def test_blank_csv_rows_are_no_tests_and_a_misread_csv_is_named(project):
+    project.suite(providers=["echo"], tests="file://tests.csv")
+    project.write("tests.csv", "q,__expected\na,a\n\n,\nb,c\n\n")
+    assert project.run().outcomes == {"0-0": "passed", "1-0": "failed"}
+    project.write("tests.csv", "q;__expected\na;a\n")
+    assert project.run().codes == ["W_NO_ASSERTIONS"]
+    project.write("tests.csv", "q;__expected\na,b;a\n")
+    assert "save tests.csv with commas" in project.run().err
+
+
+def test_the_projects_env_file_counts_from_any_folder_and_may_choose_the_python(project):
+    python = project.write("python", f'#!/bin/sh\nCHOSEN=chosen exec "{sys.executable}" "$@"\n')
+    python.chmod(0o755)
+    project.write(".env", f"PROMPTFOO_PYTHON={python}")
+    project.provider("return __import__('os').environ['CHOSEN']")
+    project.suite(case("t"), name="evals/s.yaml", providers=["file://../provider.py"])
+    project.write("hajer.yaml", {"version": 1, "suites": [{"id": "s", "path": "evals/s.yaml"}]})
+    assert project.run("-o", "out.json", "--payload-out", "new/", cwd="evals").results[0]["output"] == "chosen"
+    assert [(project.folder / "evals" / name).exists() for name in ("out.json", "new/s.json")] == [True, True]
+
+
+def test_a_provider_for_each_test_does_not_keep_a_process_for_each(project):
+    project.provider("return str(len(psutil.Process().parent().children()))", setup="import psutil")
+    project.suite(*(case(f"t{number}") | {"provider": "file://provider.py"} for number in range(24)))
+    assert max(int(result["output"]) for result in project.run("-j", 2).results) < 22

@@ -8,12 +8,26 @@ import sys
 import pytest
 
 from projects import CANCELS, NEVER_CANCELS, TOOLS, case, free_port
+from scripted_platform import scripted_platform
 
 RAW = """
 from opentelemetry import context as otel_context, trace
 from opentelemetry.sdk.trace import TracerProvider, sampling
 def raw_cancel(tracer):
     tracer.start_span("tool", attributes={"gen_ai.tool.name": "cancel_order"}).end()
+"""
+PIPED_SERVER = """
+import sys
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor
+
+provider = TracerProvider()
+provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
+print(flush=True)
+for line in sys.stdin:
+    provider.get_tracer("server").start_span("tool", attributes={"gen_ai.tool.name": line.strip()}).end()
+    print(flush=True)
 """
 
 
@@ -45,6 +59,37 @@ WAYS = {
         "import queue, threading\njobs = queue.Queue()\ndef consume():\n    while True: jobs.get()(); jobs.task_done()\n"
         "threading.Thread(target=consume, daemon=True).start()",
         "jobs.put(cancel_order); jobs.join()",
+    ),
+    "thread that runs a copied context": (
+        "import contextvars, threading, time",
+        "threading.Thread(target=contextvars.copy_context().run, args=[lambda: (time.sleep(0.2), cancel_order())]).start()",
+    ),
+    "consumer started by the first test, and not waited for": (
+        "import functools, queue, threading, time\njobs = queue.Queue()\n"
+        "def consume():\n    while job := jobs.get():\n        time.sleep(0.1)\n        job()\n"
+        "start = functools.cache(lambda: threading.Thread(target=consume, daemon=True).start())",
+        "start(); jobs.put(cancel_order)",
+    ),
+    "actor started by a pool job": (
+        "import asyncio, functools, threading, concurrent.futures as f\npool, loop = f.ThreadPoolExecutor(1), asyncio.new_event_loop()\n"
+        "threading.Thread(target=loop.run_forever, daemon=True).start()\njobs = asyncio.Queue()\n"
+        "async def actor():\n    while True:\n        job = await jobs.get()\n        job()\n"
+        "start = functools.cache(lambda: asyncio.run_coroutine_threadsafe(actor(), loop))",
+        "pool.submit(start).result(); loop.call_soon_threadsafe(jobs.put_nowait, cancel_order)",
+    ),
+    "server on a pipe, with plain OpenTelemetry": (
+        "import subprocess, sys\nserver = subprocess.Popen([sys.executable, 'server.py'], stdin=-1, stdout=-1, bufsize=0)\n"
+        "server.stdout.readline()",
+        "server.stdin.write(b'cancel_order\\n'); server.stdout.readline()",
+    ),
+    "subprocess after a .env changed the variables": (
+        "import os, subprocess, sys\nos.environ.update(HAJER_OTLP_ENDPOINT='http://localhost:9', OTEL_RESOURCE_ATTRIBUTES='a=b',"
+        " OTEL_EXPORTER_OTLP_ENDPOINT='http://127.0.0.1:9')",
+        "subprocess.run([sys.executable, 'server.py'], input=b'cancel_order', check=True)",
+    ),
+    "spawned pool that runs the provider's own function": (
+        "import multiprocessing",
+        "with multiprocessing.get_context('spawn').Pool(1) as pool: pool.apply(cancel_order)",
     ),
     "own root span": (
         RAW + "trace.set_tracer_provider(TracerProvider())",
@@ -83,14 +128,61 @@ WAYS = {
 def test_the_span_reaches_its_own_test_and_no_other(project, way):
     setup, cancel = WAYS[way]
     project.write("tools.py", TOOLS)
+    project.write("server.py", PIPED_SERVER)
     project.provider(f"if 'guilty' in prompt:\n    {cancel}", setup=setup)
     check_only_the_guilty_fail(project, env={"HAJER_TRACE_FLUSH_TIMEOUT_MS": "1500"})
 
 
-def test_a_task_that_is_not_awaited_still_counts(project):
+@pytest.mark.parametrize(
+    "defer", ["asyncio.create_task(later())", "asyncio.get_running_loop().call_later(0.1, cancel_order)"]
+)
+def test_async_work_that_is_not_awaited_still_counts(project, defer):
     setup = "import asyncio\nasync def later():\n    await asyncio.sleep(0.2)\n    cancel_order()"
-    project.provider("if 'guilty' in prompt: asyncio.create_task(later())", setup=setup, define="async def")
+    project.provider(f"if 'guilty' in prompt: {defer}", setup=setup, define="async def")
     check_only_the_guilty_fail(project)
+
+
+@pytest.mark.parametrize(
+    "defer",
+    [
+        "asyncio.create_task(later())",
+        "threading.Thread(target=lambda: (time.sleep(1), cancel_order()), daemon=True).start()",
+    ],
+)
+def test_work_that_outlasts_the_wait_fails_its_own_test_and_never_the_next(project, defer):
+    setup = "import asyncio, threading, time\nasync def later():\n    await asyncio.sleep(1)\n    cancel_order()"
+    project.provider(f"{defer} if prompt == 'guilty' else await asyncio.sleep(1.2)", setup=setup, define="async def")
+    project.suite(case("guilty", NEVER_CANCELS), case("innocent", NEVER_CANCELS))
+    run = project.run("-j", 1, env={"HAJER_TRACE_FLUSH_TIMEOUT_MS": "400"})
+    assert run.outcomes == {"guilty": "failed", "innocent": "passed"}
+    assert "was still running" in run.by_id["guilty"]["error"]
+
+
+def test_a_heartbeat_started_at_import_holds_no_test_up(project):
+    setup = "import threading, time\ndef beat():\n    while True: time.sleep(0.05)\nthreading.Thread(target=beat, daemon=True).start()"
+    project.provider("if 'guilty' in prompt: cancel_order()", setup=setup)
+    check_only_the_guilty_fail(project)
+
+
+def test_arguments_that_are_not_in_the_trace_cannot_be_ruled_out(project):
+    project.provider(
+        """
+        if prompt == "unrecorded":
+            raw_cancel(trace.get_tracer("app"))
+        else:
+            cancel_order({"object": object(), "tuple": Order("A1"), "other": Order("B2")}[prompt])
+        """,
+        setup=RAW + "import collections; Order = collections.namedtuple('Order', 'id')",
+    )
+    never = {
+        "type": "not-trajectory:tool-args-match",
+        "value": {"name": "cancel_order", "args": {"order_id": {"id": "A1"}}},
+    }
+    project.suite(*(case(id, never) for id in ("unrecorded", "object", "tuple", "other")))
+    run = project.run()
+    assert [(each["outcome"], "E_TRACE_BROKEN" in str(each["error"])) for each in run.results] == [
+        *(("failed", True), ("failed", True), ("failed", False), ("passed", False))
+    ]
 
 
 @pytest.mark.parametrize("switch", [{"OTEL_SDK_DISABLED": "true"}, {"OTEL_TRACES_SAMPLER": "always_off"}])
@@ -123,8 +215,16 @@ def test_the_last_of_20000_spans_and_a_30_mb_trace_are_graded(project):
 def test_a_broken_trace_fails_its_test_keeps_the_output_and_names_the_fix(project):
     project.write("provider.py", "def call_api(prompt, options, context):\n    return {'output': 'ok'}")
     project.write(
-        "helper.py", "def tools(context):\n    return [s for s in context['trace']['spans'] if 'cancel' in s['name']]"
+        "helper.py",
+        "def tools(context):\n    return isinstance(spans := context['trace']['spans'], list) and 'cancel' in str(spans)",
     )
+    project.write(
+        "helper.cjs",
+        "exports.tools = (c) => (Array.isArray(c.trace?.spans) ? c.trace.spans : []).some((s) => /cancel/.test(s.name));",
+    )
+    project.write("check.cjs", "module.exports = (output, context) => !require('./helper.cjs').tools(context);")
+    project.write("unrelated.cjs", "module.exports = (output) => output === 'ok';")
+    project.write("unrelated.py", "def get_assert(output, context):\n    return output == 'ok'")
     project.write("check.py", "import helper\ndef get_assert(output, context):\n    return not helper.tools(context)")
     ok = {"type": "contains", "value": "ok"}
     project.suite(
@@ -137,13 +237,20 @@ def test_a_broken_trace_fails_its_test_keeps_the_output_and_names_the_fix(projec
             {"type": "javascript", "value": "!(context.trace?.spans ?? []).some((s) => /cancel/.test(s.name))"},
         ),
         case("through_a_helper", {"type": "python", "value": "file://check.py"}),
-        case("no_trace_needed", ok, {"type": "javascript", "value": "output !== context.vars.q"}),
+        case("through_another", {"type": "javascript", "value": "file://check.cjs"}),
+        case(
+            "no_trace_needed",
+            ok,
+            {"type": "javascript", "value": "file://unrelated.cjs"},
+            {"type": "python", "value": "file://unrelated.py"},
+            {"type": "javascript", "value": "output !== context.vars.q"},
+        ),
         case("ordinary", NEVER_CANCELS, hajer=False),
     )
     run = project.run(env={"HAJER_TRACE_FLUSH_TIMEOUT_MS": "300"})
     passed = [id for id, outcome in run.outcomes.items() if outcome != "failed"]
     assert (run.code, passed) == (100, ["no_trace_needed", "ordinary"])
-    for result in run.results[:5]:
+    for result in run.results[:7]:
         assert result["output"] == "ok"
         assert result["error"].startswith("[E_TRACE_BROKEN]")
         assert "@hajer.evals.provider" in result["error"]
@@ -155,10 +262,13 @@ def test_a_broken_trace_fails_its_test_keeps_the_output_and_names_the_fix(projec
     [
         ("cancel_order('x' * 3_000_000)", "1"),
         ("pool.submit(lambda: (time.sleep(1), cancel_order()))", "100"),
+        ("subprocess.Popen([sys.executable, '-c', 'import time; time.sleep(5)'])", "100"),
     ],
 )
 def test_spans_that_miss_the_deadline_break_the_trace(project, body, timeout):
-    project.provider(body, setup="import time, concurrent.futures as f; pool = f.ThreadPoolExecutor(1)")
+    project.provider(
+        body, setup="import subprocess, sys, time, concurrent.futures as f; pool = f.ThreadPoolExecutor(1)"
+    )
     project.suite(case("t", NEVER_CANCELS))
     run = project.run(env={"HAJER_TRACE_FLUSH_TIMEOUT_MS": timeout})
     assert run.code == 100
@@ -240,5 +350,14 @@ def test_a_span_that_arrives_after_grading_is_kept_with_a_warning(project, servi
     project.provider(f"if prompt == 'slow': return time.sleep(2)\n{body}", setup=setup)
     project.suite(case("guilty_and_late", NEVER_CANCELS), case("slow", NEVER_CANCELS))
     run = project.run("-j", 1)
-    assert run.codes == ["W_LATE_SPANS"]
+    assert run.codes == ["W_TRACE_INCOMPLETE", "W_LATE_SPANS"]
     assert [result["spanSummary"]["toolNames"] for result in run.results] == [["cancel_order"], []]
+
+
+def test_a_provider_that_refuses_the_request_aborts_the_run(project):
+    with scripted_platform(401) as server:
+        provider = {"id": "http", "config": {"url": server.url, "method": "POST", "body": "{{prompt}}"}}
+        project.suite(case("t", {"type": "not-contains", "value": "secret"}), providers=[provider])
+        run = project.run("--min-pass-rate", 1)
+    assert (run.code, run.payload["status"]) == (5, "aborted")
+    assert "answered HTTP 401" in run.err

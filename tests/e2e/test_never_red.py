@@ -113,3 +113,28 @@ def test_printing_odd_results_and_broken_assertions_cost_their_own_test(project)
         "bad_transform": ("failed", "ok"),
     }
     assert "bundle-" not in run.paths[0].read_text()
+
+
+def test_a_global_provider_that_cannot_be_hashed_as_logfires_cannot_breaks_no_tool(project):
+    setup = """
+    from opentelemetry import trace
+    class Proxy(trace.NoOpTracerProvider):
+        __hash__ = None
+    trace.set_tracer_provider(Proxy())
+    """
+    project.provider("cancel_order()", setup=setup)
+    project.suite(case("t", CANCELS))
+    assert project.run().outcomes == {"t": "passed"}
+
+
+def test_openinference_spans_count_as_tools_only_when_they_are(project):
+    project.provider(
+        """
+        for kind in ("LLM", "CHAIN", "TOOL"):
+            key = "tool.name" if kind == "TOOL" else "llm.output_messages.0.message.tool_calls.0.tool_call.function.name"
+            trace.get_tracer("app").start_span(kind, attributes={"openinference.span.kind": kind, key: "find"}).end()
+        """,
+        setup="from opentelemetry import trace",
+    )
+    project.suite(case("t", {"type": "trajectory:tool-sequence", "value": {"mode": "exact", "steps": ["find"]}}))
+    assert project.run().outcomes == {"t": "passed"}

@@ -92,3 +92,12 @@ def test_git_is_read_before_a_provider_can_change_the_tree_and_uploads_never_cha
     assert (run.payload["git"]["branch"], run.payload["git"]["dirty"]) == ("trunk", False)
     assert (run.code, run.out.rpartition("; ")[2], len(run.err.splitlines())) == (0, "upload failed (REFUSED)\n", 1)
     assert project.run("--upload").out.endswith("upload skipped (INERT)\n")
+
+
+def test_a_secret_var_or_env_file_value_is_hidden_where_it_appears_without_its_name(project):
+    project.write(".env", "SERVICE_API_KEY=Zq7dotenv12345")
+    project.provider("return context['vars']['password'] + ' ' + __import__('os').environ['SERVICE_API_KEY']")
+    project.suite(case(EMAIL, {"type": "not-contains", "value": "{{password}}"}, password="Zq7varPW99"))
+    run = project.run("--verbose")
+    assert (run.code, run.codes) == (100, ["W_SENSITIVE_ID"])
+    assert "Zq7" not in run.out + run.err + run.paths[0].read_text()

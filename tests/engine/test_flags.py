@@ -23,7 +23,7 @@ def test_every_flag_of_the_pinned_engine_is_accounted_for(hajer, engine_cache):
     [
         ("-c a b --upload -j4", "-c a -c b --upload", "-j 4"),
         ("--var=a=--suite --suite x", "--suite x", "--var a=--suite"),
-        ("--description --upload -ocache.json b.csv --no-table", "", "--description --upload -o cache.json b.csv"),
+        ("--description --upload -recho b --no-table", "", "--description --upload -r echo b"),
         ("--suite=-j --safe-mode --unknown", "--suite -j --unknown", "--safe-mode"),
     ],
 )
@@ -31,7 +31,21 @@ def test_a_flags_value_is_never_taken_for_a_flag(given, own, engine):
     assert flags.split_arguments(given.split(), {"-c", "--suite"}) == (own.split(), engine.split())
 
 
-@pytest.mark.parametrize("given", [*flags.REFUSED, "--resume=abc", "-o", "--filter-failing eval-abc", "-j 0", "-n x"])
+@pytest.mark.parametrize(
+    "given",
+    [
+        *flags.REFUSED,
+        "--resume=abc",
+        "-o",
+        "--filter-failing eval-abc",
+        "-j 0",
+        "-n x",
+        "-o a.b",
+        "--var x",
+        "--delay x",
+        "--env-file absent",
+    ],
+)
 def test_what_cannot_work_is_refused_by_name(given):
     with pytest.raises(HajerError, match=re.split("[ =]", given)[0]):
         flags.split_arguments(given.split(), set())

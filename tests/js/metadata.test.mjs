@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import test from "node:test";
 
 import { effectiveMetadata } from "../../js/extension/metadata.mjs";
-import { groupOf, selectTests } from "../../js/extension/selection.mjs";
+import { conversationOf, selectTests } from "../../js/extension/selection.mjs";
 import { NEVER, PERHAPS, SURELY, traceUse } from "../../js/extension/trace-use.mjs";
 
 const read = (...layers) =>
@@ -80,8 +80,7 @@ test("shards take every test once, keep groups whole and ignore the order", () =
   const pick = chance(2);
   for (let parts = 1; parts < 8; parts++) {
     const tests = Array.from({ length: 60 }, (_, number) => {
-      const record = { key: `t${number}` };
-      return { ...record, group: groupOf(record, pick([undefined, "a", "b", "__scenario_0__"]), {}) };
+      return { key: `t${number}`, conversation: conversationOf(pick([undefined, "a", "b", "__scenario_0__"]), false) };
     });
     const split = (all) =>
       Array.from(
@@ -96,7 +95,10 @@ test("shards take every test once, keep groups whole and ignore the order", () =
         .sort(),
       tests.map(({ key }) => key).sort(),
     );
-    assert.equal(shards.filter((shard) => shard.some(({ group }) => group === "conversation a")).length, 1);
+    assert.equal(
+      shards.filter((shard) => shard.some(({ conversation }) => conversation === "conversation a")).length,
+      1,
+    );
     assert.deepEqual(
       split(tests.toReversed()).map((shard) => shard.toReversed()),
       shards,

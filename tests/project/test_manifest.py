@@ -79,5 +79,5 @@ def test_a_test_is_located_where_its_entry_starts(tmp_path):
     )
     places = locate_tests([suite, tmp_path / "absent.csv"])
     assert [
-        places[key][1] for key in (("testCaseId", "first"), ("description", "Hello, you"), ("testCaseId", "third"))
+        places[key][0][1] for key in (("testCaseId", "first"), ("description", "Hello, you"), ("testCaseId", "third"))
     ] == [2, 7, 8]

@@ -91,7 +91,7 @@ def test_a_body_over_the_limit_is_refused_unread_and_breaks_the_traces_in_flight
     post(receiver, document())
     assert post(receiver, b"", **{"Content-Length": str(MAX_BODY_BYTES + 1)})[0] == 413
     assert post(receiver, gzip.compress(bytes(MAX_BODY_BYTES + 1), 1), **{"Content-Encoding": "gzip"})[0] == 413
-    assert "over 64 MiB" in read(receiver)[1]
+    assert "too large" in read(receiver)[1]
 
 
 def test_too_many_spans_or_a_binding_that_never_closes_break_the_trace(receiver, monkeypatch):

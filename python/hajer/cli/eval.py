@@ -1,7 +1,6 @@
 """hajer eval"""
 
 import re
-from pathlib import Path
 from typing import Any
 
 import click
@@ -62,9 +61,7 @@ def _rate(_context: object, _parameter: object, rate: float | None) -> float | N
 @click.option("-w", "--watch", is_flag=True, help="Run again whenever the project changes.")
 @click.option("--min-pass-rate", type=float, callback=_rate, metavar="RATE", help="Pass if every test reaches it.")
 @click.option("--upload/--no-upload", help="Send each run to the platform.")
-@click.option(
-    "--payload-out", type=click.Path(path_type=Path), help="Copy the payload here: a folder for several suites."
-)
+@click.option("--payload-out", metavar="PATH", help="Copy the payload here: a folder for several suites.")
 @click.option("--cache/--no-cache", help="Reuse model responses from earlier runs. Off by default.")
 @click.option("--no-progress-bar", "progress", flag_value=False, default=True, help="Show no progress.")
 @click.option("--verbose", is_flag=True, help="Show what the engine and the app print, and keep the engine's logs.")

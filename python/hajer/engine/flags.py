@@ -27,6 +27,8 @@ REFUSED = {
 }
 _COUNTS = {"-j", "--max-concurrency", "--repeat", "-n", "--filter-first-n", "--filter-sample"}
 _FROM_RESULTS = {"--filter-failing", "--filter-failing-only", "--filter-errors-only"}
+_PATHS = {"-t", "--tests", "-p", "--prompts", "--env-file", "--env-path", *_FROM_RESULTS}
+_OUTPUT_ENDINGS = (".csv", ".html", ".json", ".jsonl", ".txt", ".xml", ".yaml", ".yml")
 # With one of these, the engine needs no config file.
 STANDALONE = {"-a", "--assertions", "-p", "--prompts"}
 KNOWN = _SWITCHES | _ONE_VALUE | _MANY_VALUES | _ALREADY_SO | REFUSED.keys()
@@ -48,7 +50,7 @@ def split_arguments(arguments: Sequence[str], own_with_value: set[str]) -> tuple
             values.append(rest.pop(0))
         if flag in _ONE_VALUE | _MANY_VALUES:
             _check(flag, values)
-            engine += [flag, *values]
+            engine += [flag, *(_anchored(flag, value) for value in values)]
         elif flag in _SWITCHES:
             engine.append(argument)
         elif flag in own_with_value and values:
@@ -65,6 +67,12 @@ def _with_attached_value(argument: str) -> tuple[str, list[str]]:
     return (argument[:2], [argument[2:]]) if argument.startswith("-") and len(argument) > 2 else (argument, [])
 
 
+def _anchored(flag: str, value: str) -> str:
+    """A path means what it meant where it was typed, although the engine may run in the project's folder."""
+    is_path = (flag in ("-o", "--output") and "://" not in value) or (flag in _PATHS and os.path.isfile(value))
+    return os.path.abspath(value) if is_path else value
+
+
 def _check(flag: str, values: list[str]) -> None:
     if not values:
         raise HajerError(f"{flag} needs a value; see `hajer eval --engine-help`")
@@ -72,3 +80,13 @@ def _check(flag: str, values: list[str]) -> None:
         raise HajerError(f"{flag} must be a positive integer, not {values[0]!r}")
     if flag in _FROM_RESULTS and not os.path.isfile(values[0]):
         raise HajerError(f"{flag} needs a results file written with -o. For an eval id, {_NO_DATABASE}")
+    if flag == "--delay" and not values[0].isdecimal():
+        raise HajerError(f"--delay must be a whole number of milliseconds, not {values[0]!r}")
+    if flag in ("--var", "--tag", "--filter-metadata") and "=" not in values[0][1:]:
+        raise HajerError(f"{flag} must be written key=value")
+    if flag in ("--env-file", "--env-path") and not all(os.path.exists(each.strip()) for each in values[0].split(",")):
+        raise HajerError(f"{flag} {values[0]}: no such file")
+    if flag in ("-o", "--output") and not all(
+        "://" in each or each.lower().endswith(_OUTPUT_ENDINGS) for each in values
+    ):
+        raise HajerError(f"each file of {flag} must end in one of {', '.join(_OUTPUT_ENDINGS)}")

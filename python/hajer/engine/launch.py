@@ -23,6 +23,7 @@ _TICK_SECONDS = 0.1
 class Launch(NamedTuple):
     run_id: str
     arguments: Sequence[str]
+    folder: Path
     work_folder: Path
     otlp_endpoint: str
     # None turns the response cache off.
@@ -37,8 +38,9 @@ class Launch(NamedTuple):
 
 def _environment(launch: Launch, channel: str) -> dict[str, str]:
     defaults = {
-        "PROMPTFOO_PYTHON": sys.executable,
         "PYTHONDONTWRITEBYTECODE": "1",
+        # The usual five seconds would outlast a test.
+        "OTEL_BSP_SCHEDULE_DELAY": "50",
         # A traceparent sent to the model's vendor would make every trace wait for spans that never come.
         "ANTHROPIC_OPEN_TELEMETRY_PROPAGATION": "false",
     }
@@ -51,6 +53,7 @@ def _environment(launch: Launch, channel: str) -> dict[str, str]:
         "PROMPTFOO_CACHE_PATH": str(launch.response_cache or launch.work_folder / "cache"),
         "HAJER_OTLP_ENDPOINT": launch.otlp_endpoint,
         "HAJER_EVAL_RUN_ID": launch.run_id,
+        "HAJER_EVAL_PYTHON": sys.executable,
         "HAJER_EVAL_HOOK_REPORT": channel,
         "HAJER_EVAL_WORKER": "" if launch.check else str(Path(__file__).with_name("worker.py")),
         "HAJER_EVAL_WORKFLOW": launch.workflow or "",
@@ -71,9 +74,10 @@ class RunningEngine:
         self._sending = threading.Lock()
         self._output: deque[bytes] = deque(maxlen=64)
         self._reader: threading.Thread | None = None
-        flags = [*([] if launch.response_cache else ["--no-cache"]), *(["--verbose"] if launch.verbose else [])]
+        # Not --verbose: its debug lines cut values short before they can be redacted. They go to the log file.
+        flags = [] if launch.response_cache else ["--no-cache"]
         environment = _environment(launch, f"{self._listener.getsockname()[1]}:{self._token}")
-        self._process = start_group(engine.command("--no-write", *flags, *launch.arguments), environment)
+        self._process = start_group(engine.command("--no-write", *flags, *launch.arguments), environment, launch.folder)
 
     def __enter__(self) -> "RunningEngine":
         return self
@@ -95,8 +99,13 @@ class RunningEngine:
                 while chunk := os.read(stream.fileno(), 65536):
                     self._output.append(chunk)
                     if echo:
-                        lines, _, pending = (pending + chunk).rpartition(b"\n")
-                        echo(lines.decode(errors="replace"))
+                        pending += chunk
+                        # A private key is recognised only whole.
+                        if pending.rfind(b"-----BEGIN") <= pending.rfind(b"-----END") or len(pending) > 1 << 16:
+                            lines, _, pending = pending.rpartition(b"\n")
+                            echo(lines.decode(errors="replace"))
+            if echo:
+                echo(pending.decode(errors="replace"))
 
         self._reader = threading.Thread(target=drain, daemon=True)
         self._reader.start()

@@ -13,6 +13,7 @@ if __name__ == "__main__" and sys.path[0] == os.path.dirname(os.path.realpath(__
 
 import asyncio
 import contextlib
+import importlib.util
 import inspect
 import json
 import time
@@ -27,7 +28,8 @@ class _Calls:
         self._wrapper, self._module, self._begin_trace, self._id = wrapper, module, begin_trace, worker_id
         self._loop: asyncio.AbstractEventLoop | None = None
 
-    def serve(self, name: str, args: list[Any]) -> dict[str, Any]:
+    def serve(self, name: str, args: list[Any], watchful: bool) -> dict[str, Any]:
+        """`watchful` is false where no test reads a trace, so that work left running need not be waited for."""
         report = {"worker": self._id, "startNs": str(time.time_ns())}
         end_trace = self._begin_trace(args[2] if len(args) > 2 else None) if self._begin_trace else None
         start = time.perf_counter()
@@ -36,7 +38,7 @@ class _Calls:
         except (Exception, asyncio.CancelledError) as error:
             reply = {"error": _describe(error)}
         seconds = time.perf_counter() - start
-        seen = end_trace(self._sleep) if end_trace else {}
+        seen = end_trace(self._sleep if watchful else None) if end_trace else {}
         seconds -= seen.pop("sendingSeconds", 0)
         return {**reply, "seconds": max(seconds, 0), "report": {**report, "endNs": str(time.time_ns()), **seen}}
 
@@ -80,6 +82,17 @@ def _describe(error: BaseException) -> str:
     return kept[-1] + "".join(kept[:-1]).rstrip() if not isinstance(error, SyntaxError) else "".join(kept[1:]).strip()
 
 
+def _load(script: str) -> Any:
+    """As the engine does, but registered by name, so that its functions can be pickled for a process pool."""
+    sys.path.insert(0, os.path.dirname(script))
+    spec = importlib.util.spec_from_file_location(os.path.basename(script).rsplit(".", 1)[0], script)
+    assert spec and spec.loader
+    module = importlib.util.module_from_spec(spec)
+    sys.modules.setdefault(spec.name, module)
+    spec.loader.exec_module(module)
+    return module
+
+
 def _start_tracing() -> Any:
     # Libraries may keep their compiled files. The user's tree gets none.
     unwritten, sys.dont_write_bytecode = sys.dont_write_bytecode, False
@@ -110,7 +123,6 @@ def _take_standard_streams() -> tuple[Any, Callable[[object], None]]:
 
 def main() -> None:
     requests, send = _take_standard_streams()
-    started_with = dict(os.environ)
     # Any OpenTelemetry SDK in a child process puts this on its spans, which tells the receiver whose they are.
     worker_id = os.urandom(8).hex()
     inherited = os.environ.get("OTEL_RESOURCE_ATTRIBUTES")
@@ -121,13 +133,15 @@ def main() -> None:
         return
     load = json.loads(line)
     # A spare worker started before the engine had read .env and run the suite's hooks.
-    for name in started_with.keys() - load["environment"].keys():
-        os.environ.pop(name, None)
-    os.environ.update({name: text for name, text in load["environment"].items() if text != started_with.get(name)})
+    for name, text in load["changes"].items():
+        if text is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = text
     try:
         sys.path.insert(0, load["wrapperFolder"])
         wrapper = __import__("persistent_wrapper")
-        calls = _Calls(wrapper, wrapper.load_user_module(load["script"]), begin_trace, worker_id)
+        calls = _Calls(wrapper, _load(load["script"]), begin_trace, worker_id)
     except (Exception, SystemExit) as error:
         send({"error": _describe(error)})
         return

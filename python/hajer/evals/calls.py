@@ -8,7 +8,7 @@ from hajer.tracing import emitter
 from hajer.tracing.capture.pipeline import EvalPipeline
 
 # Ends a call: takes a way to sleep that keeps the event loop turning, and reports on the trace.
-EndCall = Callable[[Callable[[float], None]], dict[str, Any]]
+EndCall = Callable[[Callable[[float], None] | None], dict[str, Any]]
 
 
 def start_worker() -> Callable[[object], EndCall] | None:
@@ -19,9 +19,9 @@ def start_worker() -> Callable[[object], EndCall] | None:
     pipeline.registry.in_worker = True
 
     def begin(context: object) -> EndCall:
-        parent, call = parent_of(context), pipeline.registry.begin_call()
+        parent, call = parent_of(context), pipeline.begin_call()
 
-        def end(sleep: Callable[[float], None]) -> dict[str, Any]:
+        def end(sleep: Callable[[float], None] | None) -> dict[str, Any]:
             sending = sum(binding.sending_seconds for binding in call.bindings)
             return {"sendingSeconds": sending} | pipeline.end_call(call, parent, sleep)
 

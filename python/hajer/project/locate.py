@@ -12,15 +12,15 @@ _FIELD = re.compile(
 _MAX_BYTES = 64 * 1024 * 1024
 
 
-def locate_tests(files: Iterable[Path]) -> dict[tuple[str, str], tuple[Path, int]]:
-    """The first place of each ("testCaseId", id) and ("description", text)."""
-    places: dict[tuple[str, str], tuple[Path, int]] = {}
+def locate_tests(files: Iterable[Path]) -> dict[tuple[str, str], list[tuple[Path, int]]]:
+    """The places of each ("testCaseId", id) and ("description", text)."""
+    places: dict[tuple[str, str], list[tuple[Path, int]]] = {}
     for file in files:
         try:
             if file.stat().st_size <= _MAX_BYTES:
                 text = file.read_text("utf-8-sig", "replace")
                 for key, line in _rows(text) if file.suffix.lower() == ".csv" else _fields(text):
-                    places.setdefault(key, (file, line))
+                    places.setdefault(key, []).append((file, line))
         except (OSError, csv.Error):
             continue
     return places
@@ -42,7 +42,7 @@ def _fields(text: str) -> Iterator[tuple[tuple[str, str], int]]:
         while match := _FIELD.search(content, position):
             quoted = match[2] if match[2] is not None else match[3]
             bare = (match[4] or "").partition(" #")[0]
-            for value in [quoted] if quoted is not None else [bare, re.split("[,}]", bare)[0]]:
+            for value in [quoted] if quoted is not None else {bare.strip(), re.split("[,}]", bare)[0].strip()}:
                 yield (match[1], value.strip()), items[-1][1] if items else number
             position = match.end(1) if quoted is None else match.end()
 

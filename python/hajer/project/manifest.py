@@ -191,7 +191,7 @@ class _Reader:
         except (OSError, ValueError, RuntimeError):
             inside, exists = True, False
         if not inside:
-            self.problem(entry["path"], f"{where}.path", f"must be relative and stay inside {folder}")
+            self.problem(entry["path"], f"{where}.path", f"must be relative and stay inside {folder}, links followed")
         elif not exists:
             self.problem(entry["path"], f"{where}.path", f"names {text!r}, which is not a file in {folder}")
         return relative.as_posix()

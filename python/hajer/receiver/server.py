@@ -66,7 +66,7 @@ class _Handler(BaseHTTPRequestHandler):
                 raise OtlpError("post spans to /v1/traces", 404)
         except OtlpError as error:
             if error.status == 413:
-                self.server.traces.lose_spans(f"a request of over {MAX_BODY_BYTES >> 20} MiB was refused")
+                self.server.traces.lose_spans("an export was refused as too large")
             self.close_connection = True
             self._answer(error.status, "application/json", json.dumps({"message": str(error)}).encode())
         else:

@@ -92,6 +92,7 @@ class TraceStore:
                 if trace.has_evidence:
                     self._silent_traces = 0
                 if settled or polls >= patience.polls or trace.loss:
+                    trace.doubted = trace.doubt() if patience.first_span_seconds else None
                     return
             time.sleep(patience.poll_seconds)
             stable, count = (stable + 1 if len(trace.spans) == count else 1), len(trace.spans)

@@ -24,6 +24,7 @@ class Trace:
         self.cached = False
         self.ended_at: float | None = None
         self.graded = False
+        self.doubted: str | None = None
         self.late = 0
 
     def add(self, spans: Iterable[ReceivedSpan], *, remote: bool, application: bool = True) -> None:
@@ -59,6 +60,14 @@ class Trace:
         """Spans end inside out, so one whose parent is missing means that more are coming."""
         parents = {span.parent_span_id for span in self.spans.values()} - {None}
         return not all(self.bindings.values()) or not parents <= self.spans.keys() | self.engine_ids
+
+    def doubt(self) -> str | None:
+        """What an open trace, which is graded all the same, may still lack."""
+        if self.has_remote_span and self.has_gaps:
+            return "a span's parent never arrived"
+        if not self.has_remote_span and any(report.get("propagated") for report in self.reports):
+            return "the trace's context was sent to another process, and no span came back"
+        return None
 
     def problem(self) -> str | None:
         """Why the trace may not be graded, with the fix. Asked once an open trace has had time to settle."""

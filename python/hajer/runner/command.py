@@ -39,14 +39,15 @@ def evaluate(request: Request, settings: Settings, interrupts: Interrupts, writt
         from hajer.runner.failures import failed_keys
 
         reruns = failed_keys(context, jobs)
-        if not any(reruns):
-            context.console.out("hajer eval: nothing to rerun: the last run had no failures")
+        if all(keys == [] for keys in reruns):
+            nothing = "hajer eval: nothing to rerun: no test failed in its latest run"
+            context.console.out('{"valid": true, "suites": []}' if request.as_json else nothing)
             return 0
 
     verdict = None
     outputs: list[str] = []
     for number, job in enumerate(jobs):
-        if reruns and not reruns[number]:
+        if reruns and reruns[number] == []:
             continue
         options = {
             "only": reruns[number] if reruns else None,

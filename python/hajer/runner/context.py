@@ -38,6 +38,8 @@ def start(context: Context, engine: Engine, job: Job, port: int, options: Messag
     folder = Path(settings.cache_dir, "runs", f"evalrun_{os.urandom(16).hex()}")
     launch = Launch(
         run_id=folder.name,
+        # A declared suite runs the same from any folder: .env and the app's own relative paths go by this one.
+        folder=manifest.path.parent if manifest and job.suite_id else Path.cwd(),
         arguments=[*request.engine_arguments, *(part for file in job.configs for part in ("-c", str(file)))],
         work_folder=folder / "engine",
         otlp_endpoint=f"http://127.0.0.1:{port}",

@@ -2,33 +2,48 @@
 
 from hajer.errors import HajerError
 from hajer.payload.read import read_payload
-from hajer.project.details import read_result_details
+from hajer.project.details import RunHead, read_result_details
 from hajer.project.runs import list_runs, payload_path
 from hajer.redaction import redactor_for
 from hajer.runner.context import Context
 from hajer.runner.request import Job
 
 
-def failed_keys(context: Context, jobs: list[Job]) -> list[list[str]]:
-    """For each job, the tests that did not pass in its latest run that has results."""
-    heads = [head for head in list_runs(context.settings, context.project) if head["stats"]["total"]]
+def failed_keys(context: Context, jobs: list[Job]) -> list[list[str] | None]:
+    """For each job, the tests whose latest result did not pass. None asks for the whole suite."""
+    heads = list_runs(context.settings, context.project)
     names = [job.suite_id or redactor_for(context.settings).text(job.path or "", 4096) for job in jobs]
-    latest = [next((head for head in heads if head["suite"] == name), None) for name in names]
-    if not any(latest):
+    histories = [[head for head in heads if head["suite"] == name] for name in names]
+    if not any(histories):
         raise HajerError("--failed needs an earlier run of this project, and none is kept; run `hajer eval` first")
-    keys: list[list[str]] = []
-    for job, head in zip(jobs, latest, strict=True):
-        if head is None:
-            context.console.err(f"{job.label}: skipped: it has no earlier run")
-            keys.append([])
-            continue
-        if head["status"] == "aborted":
-            context.console.err(f"{job.label}: the last run was aborted; the tests it never reached are not rerun")
-        path = payload_path(context.settings, head["runId"])
-        payload = read_payload(path)
-        details = read_result_details(path.parent, payload)
-        if details is None:
-            raise HajerError(f"the details of run {head['runId']} are damaged; run `hajer eval` without --failed")
-        pairs = zip(payload["results"], details, strict=True)
-        keys.append(sorted({each["key"] or "" for result, each in pairs if result["outcome"] != "passed"}))
-    return keys
+    return [_failures(context, job, history) for job, history in zip(jobs, histories, strict=True)]
+
+
+def _failures(context: Context, job: Job, history: list[RunHead]) -> list[str] | None:
+    if not history:
+        context.console.err(f"{job.label}: skipped: it has no earlier run")
+        return []
+    if history[0]["status"] == "aborted":
+        context.console.err(f"{job.label}: the last run was aborted, so every test runs")
+        return None
+    # Back to the last complete run: a filtered one says nothing of the tests it left out.
+    failed: dict[str, bool] = {}
+    for head in history:
+        failed = _outcomes(context, head) | failed
+        if not head["partial"]:
+            break
+    return sorted(key for key in failed if failed[key])
+
+
+def _outcomes(context: Context, head: RunHead) -> dict[str, bool]:
+    """Whether each test of the run had a result that did not pass."""
+    path = payload_path(context.settings, head["runId"])
+    payload = read_payload(path)
+    details = read_result_details(path.parent, payload)
+    if details is None:
+        raise HajerError(f"the details of run {head['runId']} are damaged; run `hajer eval` without --failed")
+    failed: dict[str, bool] = {}
+    for result, each in zip(payload["results"], details, strict=True):
+        key = each["key"] or ""
+        failed[key] = failed.get(key, False) or result["outcome"] != "passed"
+    return failed

@@ -16,7 +16,7 @@ class Request(NamedTuple):
     workflow: str | None = None
     obligations: tuple[str, ...] = ()
     upload: bool = False
-    payload_out: Path | None = None
+    payload_out: str | None = None
     shard: tuple[int, int] | None = None
     failed: bool = False
     check: bool = False
@@ -103,10 +103,11 @@ def _default_config(request: Request) -> list[Path]:
     )
 
 
-def _with_payload_files(jobs: list[Job], out: Path | None) -> list[Job]:
-    if out is None:
+def _with_payload_files(jobs: list[Job], given: str | None) -> list[Job]:
+    if given is None:
         return jobs
-    if len(jobs) == 1 and not out.is_dir():
+    out = Path(given)
+    if len(jobs) == 1 and not out.is_dir() and not given.endswith(("/", os.sep)):
         return [jobs[0]._replace(payload_out=out)]
     if out.exists() and not out.is_dir():
         raise HajerError(f"--payload-out {out} is a file, but {len(jobs)} suites need a folder; name one")

@@ -14,7 +14,7 @@ from hajer.project.details import ResultDetails
 from hajer.project.locate import locate_tests
 from hajer.receiver.store import TraceStore
 from hajer.receiver.trace import Trace
-from hajer.redaction import redactor_for
+from hajer.redaction import Redactor
 from hajer.settings import Settings
 from hajer.text import counted
 
@@ -32,9 +32,9 @@ class _Entry(NamedTuple):
 
 
 class Results:
-    def __init__(self, plan: Message, traces: TraceStore, settings: Settings) -> None:
+    def __init__(self, plan: Message, traces: TraceStore, settings: Settings, redactor: Redactor) -> None:
         self._plan, self._traces, self._settings = plan, traces, settings
-        self._redactor = redactor_for(settings)
+        self._redactor = redactor
         self._tests = {test["position"]: test for test in plan["tests"]}
         self._hidden = [text for pattern in plan["hiddenAttributes"] if (text := str(pattern).strip().lower())]
         self._entries: list[_Entry] = []
@@ -48,7 +48,7 @@ class Results:
         return [hide_attributes(span, self._hidden) for span in spans] if self._hidden else spans
 
     def add(self, row: Message, trace: Trace | None) -> Result:
-        redactor, test = self._redactor, self._tests[row["position"]]
+        redactor, test = self._redactor.knowing(row["vars"]), self._tests[row["position"]]
         result = to_result(row, test, self._plan["evalId"], redactor, self._settings.eval_output_max_chars)
         digest = TraceDigest(redactor, self._settings.eval_spans_max, _ATTRIBUTE_CHARS)
         if trace:
@@ -83,6 +83,12 @@ class Results:
         causes: defaultdict[tuple[str, str], dict[str, None]] = defaultdict(dict)
         for result, test, _, _, trace, digest in self._entries:
             id, summary = result["testCaseId"], digest.summary()
+            if test["id"] and "[redacted:" in self._redactor.text(id, len(id) + 64):
+                advice = "its testCaseId looks sensitive, and ids are never redacted; give it another"
+                causes["W_SENSITIVE_ID", advice][id] = None
+            if trace and trace.doubted and result["outcome"] == "passed":
+                advice = "if that process runs tools, have it export to the receiver with a short batch delay"
+                causes["W_TRACE_INCOMPLETE", f"{trace.doubted}; {advice}"][id] = None
             if trace and trace.late:
                 advice = "spans arrived after grading, so the verdict did not see them; flush before responding"
                 causes["W_LATE_SPANS", advice][id] = None
@@ -102,23 +108,19 @@ class Results:
                     causes[f"W_{kind.upper()}_NEVER_RAN", advice][id] = None
         return [f"[{code}] {name_tests(list(ids))}: {advice}" for (code, advice), ids in causes.items()]
 
-    def details(self, configs: list[Path]) -> list[ResultDetails]:
-        places = locate_tests([*configs, *map(Path, self._plan["files"])])
-        details: list[ResultDetails] = []
-        for entry in self._entries:
-            test = entry.test
-            place = places.get(("testCaseId", test["id"])) or places.get(("description", test["description"]))
-            file, line = place or (configs[0] if configs else None, None)
-            details.append(
-                {
-                    "key": test["key"],
-                    "file": str(file) if file else None,
-                    "line": line,
-                    "prompt": entry.prompt,
-                    "vars": entry.vars,
-                }
-            )
-        return details
+    def details(self, files: list[Path]) -> list[ResultDetails]:
+        """`files` are the suite's configs, then the files its tests came from."""
+        places = locate_tests(files)
+        found: dict[int, tuple[Path | None, int | None]] = {}
+        for position, test in self._tests.items():
+            # Tests that share an id or a description take its places in turn.
+            own = places.get(("testCaseId", test["id"])) or places.get(("description", test["description"])) or []
+            found[position] = own.pop(0) if own[1:] else next(iter(own), (next(iter(files), None), None))
+        return [
+            {"key": test["key"], "file": str(file) if file else None, "line": line, "prompt": prompt, "vars": variables}
+            for _, test, prompt, variables, _, _ in self._entries
+            for file, line in [found[test["position"]]]
+        ]
 
 
 def name_tests(ids: list[str]) -> str:

@@ -3,12 +3,14 @@
 import threading
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 from hajer.engine.launch import Message, RunningEngine
 from hajer.engine.shapes import from_engine_span, to_engine_span
 from hajer.receiver.server import Receiver
 from hajer.receiver.store import Patience
 from hajer.receiver.trace import Trace
+from hajer.redaction import redactor_for
 from hajer.runner.results import Results, name_tests
 from hajer.settings import Settings
 
@@ -26,6 +28,8 @@ class Session:
         self._engine_warnings: dict[str, None] = {}
         self._unsound: set[str] = set()
         self._unsound_tests: list[str] = []
+        self.redactor = redactor_for(settings)
+        self.test_files: list[Path] = []
         self.node_version: str | None = None
         self.plan: Message | None = None
         self.results: Results | None = None
@@ -54,6 +58,13 @@ class Session:
         self.node_version = message["nodeVersion"]
         self._engine.reply(message, self._greet())
 
+    def _on_files(self, message: Message) -> None:
+        self.test_files = list(map(Path, message["files"]))
+
+    def _on_variables(self, message: Message) -> None:
+        """Only the engine reads .env files and a suite's `env:`."""
+        self.redactor = self.redactor.knowing(message["variables"])
+
     def _on_listen(self, message: Message) -> None:
         problem = self._receiver.also_listen(message["port"])
         if message["host"] not in _LOOPBACK:
@@ -65,7 +76,7 @@ class Session:
             self._engine_warnings[message["text"].strip()] = None
 
     def _on_plan(self, message: Message) -> None:
-        self.plan, self.results = message, Results(message, self._store, self._settings)
+        self.plan, self.results = message, Results(message, self._store, self._settings, self.redactor)
 
     def _on_begin(self, message: Message) -> None:
         self._traces[message["trace"]] = self._store.begin(message["trace"])
@@ -114,5 +125,5 @@ class Session:
         self._engine.reply(message, None)
 
     def _on_finished(self, message: Message) -> None:
-        self.finished = True
+        self.finished, self.stop_reason = True, self.stop_reason or message.get("problem")
         self._engine.reply(message, None)

@@ -16,7 +16,6 @@ from hajer.project.git import read_git_context
 from hajer.project.keeping import ENGINE_FOLDER, in_progress
 from hajer.project.runs import PAYLOAD_NAME
 from hajer.receiver.server import Receiver
-from hajer.redaction import redactor_for
 from hajer.review.run import Run
 from hajer.runner.context import Context, Started
 from hajer.runner.record import MAX_WARNINGS, Facts, build_payload
@@ -49,7 +48,7 @@ def follow(context: Context, started: Started, receiver: Receiver) -> Outcome:
 class _Suite:
     def __init__(self, context: Context, started: Started, receiver: Receiver, pool: ThreadPoolExecutor) -> None:
         self._context, self._started, self._job, self._request = context, started, started.job, context.request
-        self._console, self._redactor = context.console, redactor_for(context.settings)
+        self._console = context.console
         folder = self._job.configs[0].parent if self._job.configs else Path.cwd()
         self._git = None if self._request.check else pool.submit(read_git_context, folder, context.settings)
         self._session = Session(started.engine, receiver, context.settings, self._greet)
@@ -80,7 +79,7 @@ class _Suite:
 
     def _echo(self, lines: str) -> None:
         if lines:
-            self._console.err(self._redactor.text(_uncolored(lines), 1 << 20))
+            self._console.err(self._session.redactor.text(_uncolored(lines), 1 << 20))
 
     def _tick(self, seconds: float) -> None:
         results = self._session.results
@@ -96,7 +95,7 @@ class _Suite:
 
     def _print(self, level: str, lines: list[str], most: int) -> None:
         for line in lines[:most]:
-            self._console.say(f"{level} {' '.join(self._redactor.text(line, 2048).splitlines())}")
+            self._console.say(f"{level} {' '.join(self._session.redactor.text(line, 2048).splitlines())}")
         if len(lines) > most:
             self._console.say(f"and {counted(len(lines) - most, 'more ' + level)}")
 
@@ -104,13 +103,16 @@ class _Suite:
         session = self._session
         if session.stop_reason:
             place = f"{self._job.path}: " if self._job.path else ""
-            return self._redactor.text(place + _uncolored(session.stop_reason), 8000)
+            return self._session.redactor.text(place + _uncolored(session.stop_reason), 8000)
         done = f" after {len(session.results)} of {session.results.expected} results" if session.results else ""
         ending = f"was killed by signal {code - 128}" if code > 128 else f"ended with exit code {code}"
         # Redacted before it is cut, so that no part of a secret is left at the cut.
-        output = self._redactor.text(_uncolored(engine.output()), 1 << 23)
+        output = self._session.redactor.text(_uncolored(engine.output()), 1 << 23)
         lines = [line for line in output.splitlines() if line.strip() and not line.startswith("    at ")]
         said = "".join(f"\n{line[:1000]}" for line in lines[-30:]) or "; run again with --verbose to see why"
+        if re.search("Invalid (Record|Opening|Closing)|Quote Not Closed", said):
+            sheets = ", ".join(file.name for file in session.test_files if file.suffix.lower() == ".csv")
+            said += f"; save {sheets or 'the CSV'} with commas and a header in its first row"
         return f"promptfoo {ending}{done}{':' if lines else ''}{said}"
 
     def _store(self, exit_code: int, engine_code: int, *, finished: bool) -> Outcome:
@@ -118,10 +120,10 @@ class _Suite:
         if self._git is None:
             return Outcome(exit_code, session.plan)
         facts = Facts(started.folder.name, started.at, self._git.result(), engine_code, finished)
-        payload = build_payload(self._job, self._request, session, facts, self._redactor)
+        payload = build_payload(self._job, self._request, session, facts, session.redactor)
         early = min(len(session.plan["warnings"]), MAX_WARNINGS) if session.plan else 0
         self._print("warning", [line for line in payload["warnings"][early:] if not is_note(line)], _SHOWN_WARNINGS)
-        details = session.results.details(self._job.configs) if session.results else []
+        details = session.results.details([*self._job.configs, *session.test_files]) if session.results else []
         body, path = encode(payload), started.folder / PAYLOAD_NAME
         write_atomically(path, body)
         write_details(started.folder, self._context.project, payload, details)

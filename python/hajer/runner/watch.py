@@ -23,7 +23,7 @@ def watch(request: Request, settings: Settings, interrupts: Interrupts) -> int:
     console, project = Console(), project_root(Path.cwd())
     outside = {Path(config).resolve().parent for config in request.configs}
     folders = [project, *(folder for folder in outside if folder.is_dir() and not folder.is_relative_to(project))]
-    written = {Path(settings.cache_dir), *filter(None, [request.payload_out])}
+    written = {Path(settings.cache_dir), *map(Path, filter(None, [request.payload_out]))}
     changes: queue.SimpleQueue[Path] = queue.SimpleQueue()
     stop = threading.Event()
 

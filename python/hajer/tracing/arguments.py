@@ -73,12 +73,12 @@ def _jsonable(value: Any, parents: tuple[int, ...], visits: _Visits) -> Any:
     visits.note(value)
     if id(value) not in parents and len(parents) < 32:
         inside = (*parents, id(value))
-        if isinstance(value, list | tuple | set | frozenset):
-            return [_jsonable(item, inside, visits) for item in value]
         if (fields := _fields(value)) is not None:
             return {
                 str(_jsonable(key, inside, visits)): _jsonable(item, inside, visits) for key, item in fields.items()
             }
+        if isinstance(value, list | tuple | set | frozenset):
+            return [_jsonable(item, inside, visits) for item in value]
         if type(value).__module__ == "numpy" and value.ndim == 0:
             return _jsonable(value.item(), inside, visits)
     # Never repr(): it can run a query, consume a stream or print a client's key.
@@ -88,6 +88,8 @@ def _jsonable(value: Any, parents: tuple[int, ...], visits: _Visits) -> Any:
 def _fields(value: Any) -> Mapping[Any, Any] | None:
     if isinstance(value, Mapping):
         return value
+    if isinstance(value, tuple) and (names := getattr(value, "_fields", None)):
+        return dict(zip(names, value, strict=False))
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
     if hasattr(type(value), "__pydantic_fields__"):

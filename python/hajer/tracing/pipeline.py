@@ -34,7 +34,9 @@ class Pipeline:
         self._lock = threading.RLock()
         self._global_provider: object = None
         self._app_provider: TracerProvider | None = None
-        self._tracers: dict[object, trace.Tracer | None] = {}
+        # By id, since a provider need not be hashable, as Logfire's is not. Holding it keeps the id its own.
+        self._tracers: dict[int, trace.Tracer | None] = {}
+        self._included: list[object] = []
         # Never made global, so that the application can still set its own later.
         self.private_provider = self._new_provider()
         self._tracer = self._adopt(self.private_provider)
@@ -54,18 +56,19 @@ class Pipeline:
 
     def include(self, provider: Any) -> trace.Tracer | None:
         """Have one of the application's providers send its spans here too. None when it cannot."""
-        if tracer := self._tracers.get(provider):
+        if tracer := self._tracers.get(id(provider)):
             return tracer
         with self._lock, guarded("using the application's tracer provider"):
-            if provider not in self._tracers:
-                self._tracers[provider] = None
+            if id(provider) not in self._tracers:
+                self._included.append(provider)
+                self._tracers[id(provider)] = None
                 if isinstance(provider, TracerProvider) or (
                     self._any_provider and hasattr(provider, "add_span_processor")
                 ):
-                    self._tracers[provider] = self._adopt(provider)
+                    self._tracers[id(provider)] = self._adopt(provider)
                 elif self._any_provider and provider and not self._exporter:
-                    self._tracers[provider] = provider.get_tracer("hajer", __version__)
-            return self._tracers[provider]
+                    self._tracers[id(provider)] = provider.get_tracer("hajer", __version__)
+            return self._tracers[id(provider)]
         return None
 
     @contextmanager

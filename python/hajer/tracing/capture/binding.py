@@ -23,8 +23,9 @@ class Binding:
         self.thread = threading.get_ident()
         self.started_ns = time.time_ns()
         self.closed = False
-        # Whether another process may add spans, and why spans may be missing.
+        # Whether another process may add spans, whether one was sent the context, and why spans may be missing.
         self.escaped = False
+        self.propagated = False
         self.muted = False
         self.problem: str | None = None
         self.sending_seconds = 0.0

@@ -1,116 +1,107 @@
-"""Work that a test starts and does not wait for: pool jobs, threads, tasks and child processes."""
+"""Work that a test starts and does not wait for: pool jobs, timers, threads, tasks and child processes."""
 
 import asyncio
 import functools
-import inspect
-import site
-import subprocess
-import sysconfig
+import sys
 import threading
 import time
+import weakref
 from collections.abc import Callable
 from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
-from multiprocessing.process import BaseProcess
-from typing import Any, NamedTuple
+from typing import Any
 
-from hajer.tracing.capture.binding import Binding
+from hajer.tracing.capture.activity import is_application_code, is_task_busy, is_thread_busy
 from hajer.tracing.capture.patch import around
 from hajer.tracing.capture.registry import CURRENT, Registry
-
-
-class _Work(NamedTuple):
-    """`finite` work is bound to end. Other work may be a service that this test merely happened to start."""
-
-    is_running: Callable[[], object]
-    finite: bool
 
 
 class Leftovers:
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
-        self._work: list[_Work] = []
+        # Each says whether a job that is bound to end has yet to.
+        self._pending: list[Callable[[], object]] = []
+        self._tasks: list[weakref.ref[asyncio.Task[Any]]] = []
+        self._busy_before: set[object] = set()
         around(ThreadPoolExecutor, "submit")(self._submit_to_threads)
         around(ProcessPoolExecutor, "submit")(self._submit)
-        around(threading.Thread, "start")(self._start_thread)
-        around(BaseProcess, "start")(self._start_process)
-        around(subprocess.Popen, "__init__")(self._open_process)
+        around(threading.Timer, "start")(self._start_timer)
         around(asyncio.BaseEventLoop, "create_task")(self._create_task)
+        around(asyncio.BaseEventLoop, "call_at")(self._call_at)
 
-    def wait(self, seconds: float, sleep: Callable[[float], None], bindings: list[Binding]) -> bool:
-        """Let the call's leftovers end. False when work that is bound to end is still running."""
-        deadline = time.monotonic() + seconds
-        work: list[_Work] = []
-        pause = 0.0005
+    def begin_call(self) -> None:
+        """What is busy already, such as a heartbeat, is not this call's."""
+        self._pending, self._busy_before = [], set()
+        self._busy_before = self._busy()
+
+    def wait(self, seconds: float, sleep: Callable[[float], None], also: Callable[[], object]) -> bool:
+        """Let the call's leftovers end, and wait while `also` holds. False when some are still running."""
+        deadline, pause = time.monotonic() + seconds, 0.0005
+        # Work in passing from one thread to another shows in neither, so quiet has to be seen twice.
+        needed, quiet = 1 if threading.active_count() == 1 else 2, 0
         while True:
-            fresh, self._work = self._work, []
-            work = [each for each in work + fresh if each.is_running()]
-            if not (work or any(binding.running for binding in bindings)) or time.monotonic() > deadline:
-                return not any(each.finite for each in work)
+            fresh, self._pending = self._pending, []
+            self._pending += [is_pending for is_pending in fresh if is_pending()]
+            running = bool(self._pending or self._busy())
+            quiet = 0 if running or also() else quiet + 1
+            if quiet >= needed or time.monotonic() > deadline:
+                return not running
             sleep(pause := min(pause * 2, 0.02))
 
-    def _note(self, is_running: Callable[[], object], *, finite: bool) -> None:
+    def _busy(self) -> set[object]:
+        known, self._tasks = self._tasks, []
+        tasks = [task for reference in known if (task := reference()) and not task.done()]
+        self._tasks += map(weakref.ref, tasks)
+        busy: set[object] = {task for task in tasks if is_task_busy(task)}
+        if threading.active_count() > 1:
+            tops = sys._current_frames()
+            del tops[threading.get_ident()]
+            threads = [thread for thread in threading.enumerate() if thread.ident in tops]
+            busy.update(thread for thread in threads if is_thread_busy(thread, tops[thread.ident or 0]))
+        return busy - self._busy_before
+
+    def _note(self, is_pending: Callable[[], object]) -> None:
         if self._registry.call:
-            self._work.append(_Work(is_running, finite))
+            self._pending.append(is_pending)
 
     def _submit(self, submit: Callable[..., Future[Any]], /, *args: Any, **kwargs: Any) -> Future[Any]:
         future = submit(*args, **kwargs)
-        self._note(lambda: not future.done(), finite=True)
+        self._note(lambda: not future.done())
         return future
 
     def _submit_to_threads(self, submit: Callable[..., Any], pool: Any, job: Any, /, *args: Any, **kwargs: Any) -> Any:
-        return self._submit(submit, pool, self._owned(job), *args, **kwargs)
-
-    def _start_thread(self, start: Callable[..., None], thread: threading.Thread) -> None:
-        timer = isinstance(thread, threading.Timer)
-        ours = timer or _is_application(getattr(thread, "_target", None) or thread.run)
-        finite = ours and not thread.daemon
-        if finite or timer:
-            thread.run = self._owned(thread.run)  # type: ignore[method-assign]
-        start(thread)
-        if ours:
-            self._note(thread.is_alive, finite=finite)
-
-    def _start_process(self, start: Callable[..., None], process: BaseProcess) -> None:
-        ours = _is_application(getattr(process, "_target", None) or process.run)
-        start(process)
-        if ours:
-            self._note(lambda: not getattr(process, "_closed", False) and process.is_alive(), finite=False)
-
-    def _open_process(self, start: Callable[..., None], process: Any, /, *args: Any, **kwargs: Any) -> None:
-        start(process, *args, **kwargs)
-        self._note(lambda: process.poll() is None, finite=False)
-
-    def _create_task(self, create: Callable[..., Any], loop: Any, /, *args: Any, **kwargs: Any) -> Any:
-        task = create(loop, *args, **kwargs)
-        coroutine = task.get_coro()
-        # A declared function's coroutine is Hajer's wrapper, and asyncio.to_thread only starts a pool job.
-        name = getattr(getattr(coroutine, "cr_code", None), "co_name", "")
-        if name in ("wrapper", "to_thread") or _is_application(coroutine):
-            self._note(lambda: not task.done() and not loop.is_closed(), finite=False)
-        return task
-
-    def _owned(self, job: Callable[..., Any]) -> Callable[..., Any]:
+        """The job takes its binding along, for a process in which several tests are bound at once."""
         binding = self._registry.owner()
-        if binding is None:
-            return job
 
         def owned(*args: Any, **kwargs: Any) -> Any:
-            token = CURRENT.set((binding, True))
+            token = CURRENT.set(binding)
             try:
                 return job(*args, **kwargs)
             finally:
                 CURRENT.reset(token)
 
-        return owned
+        return self._submit(submit, pool, owned if binding else job, *args, **kwargs)
+
+    def _start_timer(self, start: Callable[..., None], timer: threading.Timer) -> None:
+        start(timer)
+        if not timer.daemon or _is_applications(timer.function):
+            self._note(timer.is_alive)
+
+    def _create_task(self, create: Callable[..., Any], loop: Any, /, *args: Any, **kwargs: Any) -> Any:
+        task = create(loop, *args, **kwargs)
+        if self._registry.in_worker:
+            self._tasks.append(weakref.ref(task))
+        return task
+
+    def _call_at(
+        self, call_at: Callable[..., Any], loop: Any, when: float, callback: Any, *args: Any, **kwargs: Any
+    ) -> Any:
+        handle = call_at(loop, when, callback, *args, **kwargs)
+        if CURRENT.get() and _is_applications(callback):
+            self._note(lambda: handle._scheduled and not handle.cancelled() and not loop.is_closed())
+        return handle
 
 
-def _is_application(target: Any) -> bool:
-    """Libraries start threads and tasks that never end, such as exporters and connection pools."""
-    target = inspect.unwrap(target.func if isinstance(target, functools.partial) else target)
-    code = getattr(target, "__code__", None) or getattr(target, "cr_code", None)
-    return code is not None and not code.co_filename.startswith(_library_folders())
-
-
-@functools.cache
-def _library_folders() -> tuple[str, ...]:
-    return (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages(), "<frozen")
+def _is_applications(function: Any) -> bool:
+    function = function.func if isinstance(function, functools.partial) else function
+    code = getattr(function, "__code__", None) or getattr(type(function).__call__, "__code__", None)
+    return code is not None and is_application_code(code.co_filename, getattr(function, "__module__", None) or "")

@@ -12,6 +12,7 @@ from opentelemetry.sdk.trace import ReadableSpan, TracerProvider, sampling
 from hajer._version import __version__
 from hajer.settings import Settings
 from hajer.tracing.capture.binding import Binding
+from hajer.tracing.capture.children import Children
 from hajer.tracing.capture.escapes import watch_escapes
 from hajer.tracing.capture.leftovers import Leftovers
 from hajer.tracing.capture.registry import CURRENT, Call, Registry
@@ -21,8 +22,8 @@ from hajer.tracing.guard import warn_once
 from hajer.tracing.pipeline import Pipeline
 
 _UNFINISHED = (
-    "a pool job or thread that the test started was still running after the provider returned;"
-    " wait for it, or raise HAJER_TRACE_FLUSH_TIMEOUT_MS"
+    "{} that the test started was still running after the provider returned; wait for it in the provider,"
+    " start it at import if it is a service, or raise HAJER_TRACE_FLUSH_TIMEOUT_MS"
 )
 
 
@@ -34,6 +35,7 @@ class EvalPipeline(Pipeline):
         self._wire = Wire(settings.otlp_endpoint or "")
         self._seconds = settings.trace_flush_timeout_ms / 1000
         self._leftovers = Leftovers(self.registry)
+        self._children = Children(self.registry)
         watch_spans(self.registry, self.private_provider, self._keep_unbound)
         watch_escapes(self.registry)
 
@@ -53,7 +55,7 @@ class EvalPipeline(Pipeline):
         binding = Binding(parent, attributes, self._wire, self._seconds)
         binding.muted = muted_by_environment()
         outer = CURRENT.get()
-        CURRENT.set((binding, False))
+        CURRENT.set(binding)
         self.registry.enter(binding)
         try:
             yield
@@ -62,16 +64,34 @@ class EvalPipeline(Pipeline):
             self.registry.leave(binding)
             binding.close()
 
-    def end_call(self, call: Call, parent: trace.SpanContext | None, sleep: Callable[[float], None]) -> dict[str, Any]:
-        """Wait for what the call left running, and say how complete its trace is."""
-        escaped_before = [binding.escaped for binding in call.bindings]
-        finished = self._leftovers.wait(self._seconds, sleep, call.bindings)
+    def begin_call(self) -> Call:
+        self._leftovers.begin_call()
+        self._children.begin_call()
+        return self.registry.begin_call()
+
+    def end_call(
+        self, call: Call, parent: trace.SpanContext | None, sleep: Callable[[float], None] | None
+    ) -> dict[str, Any]:
+        """Wait for what the call left running, unless there is no `sleep`, and say how complete its trace is."""
+
+        def is_incomplete() -> bool:
+            return self._children.any_job_running() or any(binding.running for binding in call.bindings)
+
+        escaped_before = {binding for binding in call.bindings if binding.escaped}
+        finished = sleep is None or self._leftovers.wait(self._seconds, sleep, is_incomplete)
         self.registry.call = None
-        for binding, escaped in zip(call.bindings, escaped_before, strict=False):
-            if binding.running or binding.escaped != escaped:
+        # A child that was there before, such as an MCP server, may have done some of the work.
+        has_children = self._children.any_alive()
+        for binding in call.bindings:
+            binding.escaped |= has_children
+            if binding.running or (binding.escaped and binding not in escaped_before):
                 binding.flush()
         bindings = [binding for binding in call.bindings if parent and binding.parent.trace_id == parent.trace_id]
-        problems = [binding.problem for binding in bindings] + [None if finished else _UNFINISHED]
+        problems = [binding.problem for binding in bindings]
+        if not finished:
+            problems.append(_UNFINISHED.format("a thread, task or pool job"))
+        if sleep and self._children.any_job_running():
+            problems.append(_UNFINISHED.format("a child process"))
         if parent and call.unbound_spans:
             # With no binding, as when the decorator was forgotten, all that the call did is the test's.
             spans = [span for span in call.unbound_spans if not bindings or _trace_id(span) == parent.trace_id]
@@ -84,6 +104,9 @@ class EvalPipeline(Pipeline):
         return {
             "bound": bool(bindings),
             "escaped": any(binding.escaped for binding in bindings),
+            "propagated": any(binding.propagated for binding in bindings),
+            # What is still running would act during this process's next test.
+            "retire": not finished,
             "problem": next(filter(None, problems), None),
             **({"startNs": str(bindings[0].started_ns)} if bindings else {}),
             "endNs": str(time.time_ns()),

@@ -8,9 +8,7 @@ from opentelemetry.sdk.trace import ReadableSpan
 
 from hajer.tracing.capture.binding import Binding
 
-# The binding of this context, and whether the work here is that test's even after the binding closes.
-# That holds for a job handed to a pool, but not for a thread or task, which may go on to serve later tests.
-CURRENT: ContextVar[tuple[Binding, bool] | None] = ContextVar("hajer_binding", default=None)
+CURRENT: ContextVar[Binding | None] = ContextVar("hajer_binding", default=None)
 
 
 class Call:
@@ -54,11 +52,12 @@ class Registry:
 
     def owner(self) -> Binding | None:
         """The binding that work starting here and now belongs to."""
-        own, sticks = CURRENT.get() or (None, False)
+        own = CURRENT.get()
         if own and own.parent.trace_id in self.inherited_traces:
             own = None
-        if own and (sticks or not own.closed):
+        if own and not own.closed:
             return own
+        # A closed binding in the context means a service that an earlier test happened to start.
         candidates = self.open[:]
         if len({binding.parent.trace_id for binding in candidates}) == 1:
             return candidates[-1]
@@ -69,6 +68,11 @@ class Registry:
         if last and (own or last.thread != threading.get_ident()):
             return last
         return None if self.in_worker else own
+
+    def concerned(self) -> list[Binding]:
+        """The owner, or every open binding when there is no telling which."""
+        owner = self.owner()
+        return [owner] if owner else self.open[:]
 
     def spoil_open(self, problem: str) -> None:
         for binding in self.open[:]:

@@ -4,7 +4,6 @@ The standard exporter is not used here: it takes longer to import than a small s
 user's proxy variables, and reports neither a missed deadline nor a dropped span.
 """
 
-import _socket
 import base64
 import json
 import math
@@ -17,6 +16,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from opentelemetry.sdk.trace import ReadableSpan
+
+REQUEST_LINE = b"POST /v1/traces HTTP/1.1\r\n"
 
 
 class Wire:
@@ -34,15 +35,14 @@ class Wire:
         """Post (trace id, span) pairs and a binding's state. Returns why that failed, or None."""
         deadline = time.monotonic() + seconds
         body = json.dumps(_request(spans), separators=(",", ":")).encode()
-        head = (
-            f"POST /v1/traces HTTP/1.1\r\nHost: 127.0.0.1:{self._port}\r\nContent-Type: application/json\r\n"
-            f"Content-Length: {len(body)}\r\n" + (f"Hajer-Binding: {json.dumps(binding)}\r\n" if binding else "")
+        head = f"Host: 127.0.0.1:{self._port}\r\nContent-Type: application/json\r\nContent-Length: {len(body)}\r\n" + (
+            f"Hajer-Binding: {json.dumps(binding)}\r\n" if binding else ""
         )
         timed_out = f"its spans were not delivered within {seconds * 1000:.0f} ms; raise HAJER_TRACE_FLUSH_TIMEOUT_MS"
         if not self._lock.acquire(timeout=seconds):
             return timed_out
         try:
-            status = self._exchange(f"{head}\r\n".encode() + body, deadline)
+            status = self._exchange(REQUEST_LINE + f"{head}\r\n".encode() + body, deadline)
         except (OSError, ValueError) as error:
             self._close()
             if isinstance(error, TimeoutError):
@@ -62,7 +62,7 @@ class Wire:
             self._connection.settimeout(left)
             return self._connection
 
-        _socket.socket.sendall(connection(), request)  # Below the watch that `escapes` keeps on sockets.
+        connection().sendall(request)
         answer = b""
         while b"\r\n\r\n" not in answer:
             if not (part := connection().recv(65536)):

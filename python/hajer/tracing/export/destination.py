@@ -66,7 +66,7 @@ class Destination:
         opener = urllib.request.OpenerDirector()
         opener.add_handler(_Handler(_certificates() if self._url.startswith("https:") else None))
         # A proxy could not reach this machine, and would be shown the key.
-        if not _is_loopback(self._host):
+        if not is_loopback(self._host):
             opener.add_handler(urllib.request.ProxyHandler(urllib.request.getproxies_environment()))
         return opener
 
@@ -125,7 +125,7 @@ def _certificates() -> ssl.SSLContext:
     return context
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:

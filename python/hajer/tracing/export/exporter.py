@@ -7,12 +7,13 @@ import sys
 import threading
 import time
 from collections import deque
+from urllib.parse import urlsplit
 
 from opentelemetry import context
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
 
 from hajer.settings import Settings
-from hajer.tracing.export.destination import Destination
+from hajer.tracing.export.destination import Destination, is_loopback
 from hajer.tracing.export.outgoing import Outgoing
 from hajer.tracing.export.pool import flush_when_terminated
 from hajer.tracing.export.weight import weight
@@ -22,6 +23,8 @@ _QUEUE_BYTES = 64 * 2**20
 _BATCH_BYTES = 2 * 2**20
 _HEAVY_BYTES = 2**20
 _DELAY_SECONDS = 1.0
+# A collector on this machine may be `hajer eval`, which is waiting to grade a test.
+_LOCAL_DELAY_SECONDS = 0.05
 _BACKOFF_SECONDS = (0.1, 0.4, 1, 2, 4, 8, 16, 30)
 
 
@@ -29,6 +32,8 @@ class Exporter(SpanProcessor):
     """May be added to several tracer providers."""
 
     def __init__(self, settings: Settings) -> None:
+        local = is_loopback(urlsplit(settings.otlp_endpoint or "").hostname or "")
+        self._delay = _LOCAL_DELAY_SECONDS if local else _DELAY_SECONDS
         self._seconds = settings.trace_flush_timeout_ms / 1000
         self._outgoing = Outgoing(settings)
         self._destination = Destination(settings)
@@ -134,7 +139,7 @@ class Exporter(SpanProcessor):
         spans, size = [], 0
         with self._lock:
             self._changed.wait_for(lambda: self._queue)
-            self._changed.wait_for(lambda: self._awaited > self._settled or self._bytes >= _BATCH_BYTES, _DELAY_SECONDS)
+            self._changed.wait_for(lambda: self._awaited > self._settled or self._bytes >= _BATCH_BYTES, self._delay)
             while self._queue and size < _BATCH_BYTES:
                 span, span_size = self._queue.popleft()
                 spans.append(span)
