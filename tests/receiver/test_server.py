@@ -105,6 +105,17 @@ def test_too_many_spans_or_a_binding_that_never_closes_break_the_trace(receiver,
     assert "over 2 spans" in read(receiver)[1]
 
 
+@pytest.mark.parametrize(("kind", "broken"), [("SPAN_KIND_CLIENT", True), ("SPAN_KIND_SERVER", False)])
+def test_a_missing_parent_breaks_the_trace_unless_it_may_be_a_gateways(receiver, kind, broken):
+    post(receiver, document(parentSpanId="f" * 16, kind=kind))
+    assert (read(receiver)[1] is not None, receiver.traces.begin(TRACE).doubt()) == (
+        broken,
+        "a span's parent never arrived",
+    )
+    post(receiver, document(spanId="f" * 16))
+    assert (read(receiver)[1], receiver.traces.begin(TRACE).doubt()) == (None, None)
+
+
 def test_it_listens_on_loopback_only_and_leaves_a_busy_port_alone(receiver):
     with listen_anywhere(receiver.port) as other:
         host, port = other.getsockname()

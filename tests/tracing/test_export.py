@@ -117,7 +117,7 @@ def test_https_needs_a_trusted_certificate(tmp_path, monkeypatch):
 
 
 def test_a_platform_elsewhere_is_reached_through_the_proxy(platform, monkeypatch):
-    monkeypatch.setattr(destination, "_is_loopback", lambda host: False)
+    monkeypatch.setattr(destination, "is_loopback", lambda host: False)
     monkeypatch.setenv("no_proxy", "")
     with scripted_platform(200) as proxy:
         monkeypatch.setenv("http_proxy", proxy.url)

@@ -17,12 +17,12 @@ _ESCAPED_SECONDS = 0.5
 
 
 class Patience(NamedTuple):
-    """promptfoo's own polling, and how long a test that needs its trace waits for a first span."""
+    """promptfoo's own polling, and how long a test that needs its trace waits for a span that must exist."""
 
     polls: int
     stable_polls: int
     poll_seconds: float
-    first_span_seconds: float | None
+    missing_span_seconds: float | None
 
 
 class TraceStore:
@@ -40,7 +40,7 @@ class TraceStore:
 
     def begin(self, trace_id: str) -> Trace:
         with self._lock:
-            return self._tests.setdefault(trace_id, self._strays.pop(trace_id, Trace()))
+            return self._tests.setdefault(trace_id, self._strays.pop(trace_id, Trace(trace_id)))
 
     def add(self, spans: Iterable[ReceivedSpan], binding: dict[str, Any] | None = None) -> None:
         with self._lock:
@@ -80,19 +80,21 @@ class TraceStore:
             with self._lock:
                 waited = time.monotonic() - start
                 settled = stable >= patience.stable_polls
-                if patience.first_span_seconds is not None:
+                if patience.missing_span_seconds is not None:
                     # An app that has kept silent four times will not be waited for in every test.
                     if not trace.has_evidence and self._silent_traces < 4:
-                        if waited < patience.first_span_seconds:
+                        if waited < patience.missing_span_seconds:
                             settled, polls = False, 0
                         else:
                             self._silent_traces += 1
+                    if trace.lacks_a_known_span and waited < patience.missing_span_seconds:
+                        polls = 0
                     unheard = not trace.has_remote_span and waited < _ESCAPED_SECONDS
                     settled = settled and not unheard and not trace.has_gaps
                 if trace.has_evidence:
                     self._silent_traces = 0
                 if settled or polls >= patience.polls or trace.loss:
-                    trace.doubted = trace.doubt() if patience.first_span_seconds else None
+                    trace.doubted = trace.doubt() if patience.missing_span_seconds else None
                     return
             time.sleep(patience.poll_seconds)
             stable, count = (stable + 1 if len(trace.spans) == count else 1), len(trace.spans)
@@ -115,7 +117,7 @@ class TraceStore:
             return trace
         if trace_id not in self._strays and len(self._strays) >= _MAX_STRAYS:
             self._strays.popitem(last=False)
-        return self._strays.setdefault(trace_id, Trace())
+        return self._strays.setdefault(trace_id, Trace(trace_id))
 
     def _place(self, worker: str, spans: Iterable[ReceivedSpan]) -> None:
         """Give each span to its own trace if that is a test's, else to the call during which it started."""

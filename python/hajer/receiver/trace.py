@@ -7,14 +7,19 @@ from typing import Any
 from hajer.otlp.span import ReceivedSpan
 
 MAX_SPANS = 100_000
+# Server and consumer spans, whose parent is in another process.
+_ENTRY_KINDS = (2, 5)
 
 
 class Trace:
-    def __init__(self) -> None:
+    def __init__(self, id: str = "") -> None:
+        self.id = id
         self.spans: dict[str, ReceivedSpan] = {}
         # Ids of the spans already handed to the payload, and of the engine's own.
         self.taken: set[str] = set()
         self.engine_ids: set[str] = set()
+        # The parents that other processes' spans name, and whether the process that named one also made it.
+        self.parents: dict[str, bool] = {}
         self.bindings: dict[str, bool] = {}
         # What the Python worker saw of each attempt at the call.
         self.reports: list[dict[str, Any]] = []
@@ -40,6 +45,8 @@ class Trace:
             self.spans[span.span_id] = span
             self.has_application_span |= application
             self.has_remote_span |= remote
+            if remote and span.parent_span_id and span.trace_id == self.id:
+                self.parents[span.parent_span_id] = span.kind not in _ENTRY_KINDS
             self.late += self.graded
 
     def end(self, reports: list[dict[str, Any]], *, cached: bool) -> None:
@@ -56,14 +63,22 @@ class Trace:
         return self.has_application_span or any(self.bindings.values())
 
     @property
-    def has_gaps(self) -> bool:
+    def missing_parents(self) -> set[str]:
         """Spans end inside out, so one whose parent is missing means that more are coming."""
-        parents = {span.parent_span_id for span in self.spans.values()} - {None}
-        return not all(self.bindings.values()) or not parents <= self.spans.keys() | self.engine_ids
+        return self.parents.keys() - self.spans.keys() - self.engine_ids
+
+    @property
+    def has_gaps(self) -> bool:
+        return not all(self.bindings.values()) or bool(self.missing_parents)
+
+    @property
+    def lacks_a_known_span(self) -> bool:
+        """A gateway may name a parent that it never exports. A service that exports its spans should not."""
+        return any(self.parents[parent] for parent in self.missing_parents)
 
     def doubt(self) -> str | None:
         """What an open trace, which is graded all the same, may still lack."""
-        if self.has_remote_span and self.has_gaps:
+        if self.missing_parents:
             return "a span's parent never arrived"
         if not self.has_remote_span and any(report.get("propagated") for report in self.reports):
             return "the trace's context was sent to another process, and no span came back"
@@ -75,6 +90,10 @@ class Trace:
             cause = self.loss
         elif not all(self.bindings.values()):
             cause = "its binding sent some spans and never closed; let the `hajer.evals.bind` block finish"
+        elif self.lacks_a_known_span and not self.is_whole:
+            cause = (
+                "a service sent a span but not its parent; have it export sooner, or raise HAJER_TRACE_FLUSH_TIMEOUT_MS"
+            )
         elif self.has_evidence:
             return None
         elif self.cached:

@@ -97,11 +97,11 @@ class Session:
             self._send_trace(message, grading=True)
             return
         # The user's polling settings may lengthen the wait, but never shorten it.
-        first_span = self._settings.trace_flush_timeout_ms / 1000 if message["required"] else None
+        missing_span = self._settings.trace_flush_timeout_ms / 1000 if message["required"] else None
         polls, stable, pause = max(message["polls"], 6), max(message["stablePolls"], 2), max(message["pollMs"], 250)
 
         def settle_and_send() -> None:
-            self._store.settle(trace, Patience(polls, stable, pause / 1000, first_span))
+            self._store.settle(trace, Patience(polls, stable, pause / 1000, missing_span))
             self._send_trace(message, grading=True)
 
         threading.Thread(target=settle_and_send, daemon=True).start()

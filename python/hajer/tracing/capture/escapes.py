@@ -22,11 +22,11 @@ def watch_escapes(registry: Registry) -> None:
     @around(TraceContextTextMapPropagator, "inject")
     def inject(original: Callable[..., None], *args: Any, **kwargs: Any) -> None:
         for binding in registry.concerned():
-            binding.escaped = binding.propagated = True
+            binding.escaped = True
         original(*args, **kwargs)
 
     def send(original: Callable[..., Any], connection: object, *args: Any, **kwargs: Any) -> Any:
-        """Finds a traceparent header that was written by hand."""
+        """Finds a traceparent header on its way out, also one that was written by hand."""
         binding = registry.owner()
         if binding and args and not binding.propagated:
             if original.__name__ == "sendmsg":
