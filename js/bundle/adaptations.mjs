@@ -110,7 +110,7 @@ export const ADAPTATIONS = [
   {
     name: "python-pool",
     find: "pool = new PythonWorkerPool(",
-    put: 'pool = new hajer.WorkerPool({ wrapperFolder: getWrapperDir("python"), defaultTimeout: getRequestTimeoutMs(), stringify: safeJsonStringify }, ',
+    put: 'pool = hajer.pythonPool({ wrapperFolder: getWrapperDir("python"), defaultTimeout: getRequestTimeoutMs(), stringify: safeJsonStringify }, ',
   },
   { name: "python-workers", find: /logger\.debug\("Python provider using 1 worker \(default\)"\);/, put: "return 4;" },
   {
@@ -140,7 +140,7 @@ export const ADAPTATIONS = [
   {
     name: "blank-csv-rows",
     find: "\t\trelax_quotes: relaxQuotes",
-    put: "skip_empty_lines: true, skip_records_with_empty_values: true,$&",
+    put: 'skip_empty_lines: true, skip_records_with_empty_values: true, record_delimiter: ["\\r\\n", "\\n", "\\r"],$&',
   },
 
   // Settings and privacy.

@@ -38,7 +38,19 @@ export function beforeAll(suite, expand) {
   // With no tests the engine makes up a blank one. That is a test only where the defaults are all the suite has.
   if (!sources.length && (run.namesTests || !defaults.assert?.length)) return [];
   const manifest = readManifest();
+  refuseMisreadColumns(sources.flat());
   return expand(suite).map((test, position) => withRecord(test, position, sources[position] ?? [defaults], manifest));
+}
+
+/** The engine takes a column that it does not recognise for a variable, and then checks nothing. @param {Loose[]} tests */
+function refuseMisreadColumns(tests) {
+  const isColumnName = (/** @type {unknown} */ text) =>
+    typeof text === "string" && /(^|[;\t|]) ?__(expected\d*|metadata:[\w.[\]]+) ?($|[;\t|])/i.test(text);
+  const misread = tests.flatMap(({ vars }) => (isObject(vars) ? Object.entries(vars).flat() : [])).find(isColumnName);
+  if (misread === undefined) return;
+  run.errors.push(
+    `[E_COLUMN_MISREAD] ${JSON.stringify(misread)} was read as a variable, so it checks nothing; save the file with commas, the header in its first row, and __expected and __metadata in lower case`,
+  );
 }
 
 function readManifest() {

@@ -50,7 +50,8 @@ export async function callProvider(call, step) {
     return { ...result, latencyMs: record.latencyMs ?? result.latencyMs };
   } finally {
     const cached = Boolean(record.response?.cached);
-    if (traceId) tell("end", { trace: traceId, reports: record.reports, cached, ...localSpans(traceId) });
+    const fetched = Boolean(run.config.tracing?.provider);
+    if (traceId) tell("end", { trace: traceId, reports: record.reports, cached, fetched, ...localSpans(traceId) });
   }
 }
 

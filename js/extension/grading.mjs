@@ -79,12 +79,21 @@ export function refuseUnseenArguments({ inverse, assertion, assertionValueContex
   return { pass: false, score: 0, reason: call.problem, assertion };
 }
 
-/** @param {any} seen @param {any} wanted @param {boolean} [whole] @returns {boolean} */
-function isUnseen(seen, wanted, whole = true) {
-  if (seen === undefined) return whole;
-  if (typeof seen === "string") return /^<[A-Za-z_]\w*>$|\[redacted:/.test(seen);
+/** Whether arguments hide something, and what they do show fits the forbidden ones. @param {unknown} seen @param {unknown} forbidden */
+function isUnseen(seen, forbidden) {
+  const pairs = leaves(seen, forbidden);
+  const isHidden = (/** @type {unknown} */ value) =>
+    typeof value === "string" && /^<[A-Za-z_]\w*>$|\[redacted:/.test(value);
+  return (
+    seen === undefined ||
+    (pairs.some(([value]) => isHidden(value)) && pairs.every(([value, wanted]) => isHidden(value) || value === wanted))
+  );
+}
+
+/** @param {any} seen @param {any} wanted @returns {[unknown, unknown][]} */
+function leaves(seen, wanted) {
   const bothHaveParts = [seen, wanted].every((value) => value && typeof value === "object");
-  return bothHaveParts && Object.keys(wanted).some((key) => isUnseen(seen[key], wanted[key], false));
+  return bothHaveParts ? Object.keys(wanted).flatMap((key) => leaves(seen[key], wanted[key])) : [[seen, wanted]];
 }
 
 /** The engine takes any attribute with `tool` in its name, such as tool_choice, for a tool's name. @param {Loose} span */

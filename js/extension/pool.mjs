@@ -21,7 +21,16 @@ const recent = new Set();
 
 /** @typedef {{request: Loose, resolve: (data: unknown) => void, reject: (error: Error) => void}} Job */
 
-export class WorkerPool {
+/**
+ * Only functions, because the engine copies and serialises providers, with whatever they hold.
+ * @param {ConstructorParameters<typeof WorkerPool>} settings
+ */
+export function pythonPool(...settings) {
+  const pool = new WorkerPool(...settings);
+  return { initialize: async () => {}, execute: pool.execute.bind(pool), shutdown: pool.shutdown.bind(pool) };
+}
+
+class WorkerPool {
   /**
    * @param {{wrapperFolder: string, defaultTimeout: number, stringify: (value: unknown) => string}} engine
    * @param {string} script @param {string} _function @param {number} size @param {string} python @param {number} [timeout]
@@ -45,13 +54,6 @@ export class WorkerPool {
     this.patience = PATIENCE_MS;
     /** @type {{since: number, timer: NodeJS.Timeout} | undefined} */
     this.wait = undefined;
-  }
-
-  async initialize() {}
-
-  /** A per-test provider is part of the context that its own function receives. */
-  toJSON() {
-    return undefined;
   }
 
   /** @param {string} name @param {unknown[]} args */

@@ -11,7 +11,7 @@ export { database, isFixed, lendPromptfoo, shouldLog } from "./environment.mjs";
 export { isModelSpan, loadTrace, refuseAssertion, refuseTest, refuseUnseenArguments, toolSteps } from "./grading.mjs";
 export { globLiterally } from "./globs.mjs";
 export { select } from "./plan.mjs";
-export { WorkerPool } from "./pool.mjs";
+export { pythonPool } from "./pool.mjs";
 export { addComparedRows, addRow } from "./rows.mjs";
 export { engineSpans, traceStore } from "./store.mjs";
 

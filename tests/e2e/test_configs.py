@@ -241,9 +241,13 @@ def test_a_folder_whose_name_looks_like_a_pattern_runs_its_own_files(tmp_path, e
 
 def test_blank_csv_rows_are_no_tests_and_a_misread_csv_is_named(project):
     project.suite(providers=["echo"], tests="file://tests.csv")
-    project.write("tests.csv", "q,__expected\na,a\n\n,\nb,c\n\n")
+    project.write("tests.csv", b"q,__expected\r\na,a\n\n,\r\nb,c\n\n")
     assert project.run().outcomes == {"0-0": "passed", "1-0": "failed"}
-    project.write("tests.csv", "q;__expected\na;a\n")
+    for misread in ("q;__expected\na;b", "q\t__expected\na\tb", "q,__EXPECTED\na,b", "Title,\nq,__expected\na,b"):
+        project.write("tests.csv", misread)
+        run = project.run()
+        assert (run.code, "E_COLUMN_MISREAD" in run.err) == (2, True)
+    project.write("tests.csv", "q,expected\na,a\n")
     assert project.run().codes == ["W_NO_ASSERTIONS"]
     project.write("tests.csv", "q;__expected\na,b;a\n")
     assert "save tests.csv with commas" in project.run().err

@@ -91,6 +91,21 @@ WAYS = {
         "import multiprocessing",
         "with multiprocessing.get_context('spawn').Pool(1) as pool: pool.apply(cancel_order)",
     ),
+    "event used as a timer": (
+        "import threading\ndef later():\n    if not threading.Event().wait(0.3):\n        cancel_order()",
+        "threading.Thread(target=later).start()",
+    ),
+    "consumer that polls with a timeout": (
+        "import queue, threading, time\njobs = queue.SimpleQueue()\n"
+        "def consume():\n    while True:\n        job = jobs.get(timeout=60); time.sleep(0.2); job()\n"
+        "threading.Thread(target=consume, daemon=True).start()",
+        "jobs.put(cancel_order)",
+    ),
+    "multiprocessing job not waited for": (
+        "import multiprocessing, time\ndef later():\n    time.sleep(0.7)\n    cancel_order()\n"
+        "pool = multiprocessing.get_context('fork').Pool(1)",
+        "pool.apply_async(later)",
+    ),
     "own root span": (
         RAW + "trace.set_tracer_provider(TracerProvider())",
         "with trace.get_tracer('app').start_as_current_span('root', context=otel_context.Context()): cancel_order()",
@@ -134,7 +149,12 @@ def test_the_span_reaches_its_own_test_and_no_other(project, way):
 
 
 @pytest.mark.parametrize(
-    "defer", ["asyncio.create_task(later())", "asyncio.get_running_loop().call_later(0.1, cancel_order)"]
+    "defer",
+    [
+        "asyncio.create_task(later())",
+        "asyncio.create_task(asyncio.wait_for(later(), 5))",
+        "asyncio.get_running_loop().call_later(0.1, cancel_order)",
+    ],
 )
 def test_async_work_that_is_not_awaited_still_counts(project, defer):
     setup = "import asyncio\nasync def later():\n    await asyncio.sleep(0.2)\n    cancel_order()"
@@ -146,11 +166,12 @@ def test_async_work_that_is_not_awaited_still_counts(project, defer):
     "defer",
     [
         "asyncio.create_task(later())",
+        "subprocess.Popen([sys.executable, '-c', 'import time, provider; time.sleep(1); provider.cancel_order()'])",
         "threading.Thread(target=lambda: (time.sleep(1), cancel_order()), daemon=True).start()",
     ],
 )
 def test_work_that_outlasts_the_wait_fails_its_own_test_and_never_the_next(project, defer):
-    setup = "import asyncio, threading, time\nasync def later():\n    await asyncio.sleep(1)\n    cancel_order()"
+    setup = "import asyncio, subprocess, sys, threading, time\nasync def later():\n    await asyncio.sleep(1)\n    cancel_order()"
     project.provider(f"{defer} if prompt == 'guilty' else await asyncio.sleep(1.2)", setup=setup, define="async def")
     project.suite(case("guilty", NEVER_CANCELS), case("innocent", NEVER_CANCELS))
     run = project.run("-j", 1, env={"HAJER_TRACE_FLUSH_TIMEOUT_MS": "400"})

@@ -138,3 +138,61 @@ def test_openinference_spans_count_as_tools_only_when_they_are(project):
     )
     project.suite(case("t", {"type": "trajectory:tool-sequence", "value": {"mode": "exact", "steps": ["find"]}}))
     assert project.run().outcomes == {"t": "passed"}
+
+
+SERVICES = """
+import asyncio, functools, subprocess, sys, threading, time
+
+def refresh():
+    while True:
+        time.sleep(300)
+
+def read(child):
+    for line in child.stdout:
+        print(line)
+
+async def beat():
+    while True:
+        await asyncio.sleep(30)
+
+async def consume(jobs):
+    while True:
+        await asyncio.wait_for(jobs.get(), 60)
+
+@functools.cache
+def start():
+    child = subprocess.Popen([sys.executable, "-c", "input()"], 0, None, -1, -1, None, None, True, False, None, {})
+    for target in (refresh, functools.partial(read, child)):
+        threading.Thread(target=target, daemon=True).start()
+    asyncio.get_running_loop().call_later(60, refresh)
+    return asyncio.create_task(beat()), asyncio.create_task(consume(asyncio.Queue()))
+"""
+
+
+def test_idle_services_that_a_test_happens_to_start_break_no_trace(project):
+    project.provider("start(); cancel_order()", setup=SERVICES, define="async def")
+    project.suite(case("a", CANCELS), case("b", CANCELS))
+    assert project.run("-j", 1).outcomes == {"a": "passed", "b": "passed"}
+
+
+def test_a_stream_left_early_on_the_apps_own_loop_breaks_no_trace(project):
+    setup = """
+    import asyncio
+    loop = asyncio.new_event_loop()
+    async def chunks():
+        yield 1
+        yield 2
+    async def first():
+        async for chunk in chunks():
+            return cancel_order()
+    """
+    project.provider("loop.run_until_complete(first())", setup=setup)
+    project.suite(case("t", CANCELS))
+    assert project.run().outcomes == {"t": "passed"}
+
+
+def test_a_provider_can_also_be_the_grader(project):
+    project.provider("""time.sleep(0.02); return '{"pass": true, "score": 1, "reason": "ok"}'""", setup="import time")
+    rubric = {"type": "llm-rubric", "value": "Is fine", "provider": "file://provider.py"}
+    project.suite(*(case(f"t{number}", rubric) for number in range(8)))
+    assert project.run().payload["stats"]["passed"] == 8

@@ -56,7 +56,7 @@ def test_the_standard_exporter_and_ours_deliver_the_same_span(receiver, compress
     assert OTLPSpanExporter(f"{endpoint}/v1/traces", compression=compression).export([span]) is SpanExportResult.SUCCESS
     assert Wire(endpoint).send([(int(TRACE, 16), span)], 30) is None
     ((standard,), problem), ((ours,), _) = read(receiver, f"{span.context.trace_id:032x}"), read(receiver)
-    assert (standard._replace(trace_id=TRACE), problem) == (ours, None)
+    assert (standard._replace(trace_id=TRACE, flags=0), problem) == (ours, None)
     assert (ours.start_ns, ours.attributes.items() >= ATTRIBUTES.items()) == (span.start_time, True)
 
 
@@ -105,9 +105,11 @@ def test_too_many_spans_or_a_binding_that_never_closes_break_the_trace(receiver,
     assert "over 2 spans" in read(receiver)[1]
 
 
-@pytest.mark.parametrize(("kind", "broken"), [("SPAN_KIND_CLIENT", True), ("SPAN_KIND_SERVER", False)])
-def test_a_missing_parent_breaks_the_trace_unless_it_may_be_a_gateways(receiver, kind, broken):
-    post(receiver, document(parentSpanId="f" * 16, kind=kind))
+@pytest.mark.parametrize(
+    ("keys", "broken"), [({"kind": "SPAN_KIND_CLIENT"}, True), ({"kind": 2}, False), ({"flags": 0x301}, False)]
+)
+def test_a_missing_parent_breaks_the_trace_unless_it_may_be_a_gateways(receiver, keys, broken):
+    post(receiver, document(parentSpanId="f" * 16, **keys))
     assert (read(receiver)[1] is not None, receiver.traces.begin(TRACE).doubt()) == (
         broken,
         "a span's parent never arrived",

@@ -36,6 +36,7 @@ def to_engine_span(span: ReceivedSpan) -> Message:
 
 
 def from_engine_span(trace_id: str, span: Message) -> ReceivedSpan:
+    attributes = span.get("attributes") or {}
     return ReceivedSpan(
         trace_id,
         span["spanId"],
@@ -45,7 +46,8 @@ def from_engine_span(trace_id: str, span: Message) -> ReceivedSpan:
         round((span.get("endTime") or 0) * 1e6),
         span.get("statusCode") or 0,
         str(span.get("statusMessage") or ""),
-        span.get("attributes") or {},
+        attributes,
+        next((code for code, kind in _KINDS.items() if kind == attributes.get("otel.span.kind")), 1),
     )
 
 

@@ -38,7 +38,7 @@ class _Calls:
         except (Exception, asyncio.CancelledError) as error:
             reply = {"error": _describe(error)}
         seconds = time.perf_counter() - start
-        seen = end_trace(self._sleep if watchful else None) if end_trace else {}
+        seen = end_trace(watchful) if end_trace else {}
         seconds -= seen.pop("sendingSeconds", 0)
         return {**reply, "seconds": max(seconds, 0), "report": {**report, "endNs": str(time.time_ns()), **seen}}
 
@@ -65,12 +65,6 @@ class _Calls:
             self._loop = asyncio.new_event_loop()
         asyncio.set_event_loop(self._loop)
         return self._loop.run_until_complete(awaitable)
-
-    def _sleep(self, seconds: float) -> None:
-        if self._loop:
-            self._run(asyncio.sleep(seconds))
-        else:
-            time.sleep(seconds)
 
 
 def _describe(error: BaseException) -> str:

@@ -7,8 +7,8 @@ from hajer.evals.context import parent_of
 from hajer.tracing import emitter
 from hajer.tracing.capture.pipeline import EvalPipeline
 
-# Ends a call: takes a way to sleep that keeps the event loop turning, and reports on the trace.
-EndCall = Callable[[Callable[[float], None] | None], dict[str, Any]]
+# Ends a call: takes whether to wait for work that was left running, and reports on the trace.
+EndCall = Callable[[bool], dict[str, Any]]
 
 
 def start_worker() -> Callable[[object], EndCall] | None:
@@ -21,9 +21,9 @@ def start_worker() -> Callable[[object], EndCall] | None:
     def begin(context: object) -> EndCall:
         parent, call = parent_of(context), pipeline.begin_call()
 
-        def end(sleep: Callable[[float], None] | None) -> dict[str, Any]:
+        def end(waits: bool) -> dict[str, Any]:
             sending = sum(binding.sending_seconds for binding in call.bindings)
-            return {"sendingSeconds": sending} | pipeline.end_call(call, parent, sleep)
+            return {"sendingSeconds": sending} | pipeline.end_call(call, parent, waits=waits)
 
         return end
 

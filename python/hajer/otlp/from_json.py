@@ -47,6 +47,7 @@ def _span(span: dict[str, Any], resource: dict[str, Any], scope: str, scope_vers
         _enum(span.get("kind")),
         scope,
         scope_version,
+        int(span.get("flags") or 0),
     )
 
 

@@ -40,6 +40,7 @@ def _span(span: Any, resource: dict[str, Any], scope: str, scope_version: str) -
         span.kind,
         scope,
         scope_version,
+        span.flags,
     )
 
 

@@ -30,6 +30,7 @@ class ReceivedSpan(NamedTuple):
     kind: int = 1
     scope: str = ""
     scope_version: str = ""
+    flags: int = 0
 
 
 class Allowance:

@@ -61,17 +61,17 @@ class TraceStore:
                 if not trace.graded:
                     trace.loss = trace.loss or f"{cause} while it was open; export smaller batches"
 
-    def end(self, trace: Trace, reports: list[dict[str, Any]], *, cached: bool) -> None:
+    def end(self, trace: Trace, reports: list[dict[str, Any]], *, cached: bool, fetched: bool) -> None:
         with self._lock:
-            trace.end(reports, cached=cached)
+            trace.end(reports, cached=cached, fetched=fetched)
             for report in reports:
                 self._calls[report["worker"]].append((int(report["startNs"]), int(report["endNs"]), trace))
                 self._place(report["worker"], self._children.pop(report["worker"], []))
 
-    def add_local(self, trace: Trace, span: ReceivedSpan, *, application: bool) -> None:
+    def add_local(self, trace: Trace, span: ReceivedSpan, *, remote: bool, application: bool) -> None:
         """A span that the engine made or fetched."""
         with self._lock:
-            trace.add([span], remote=False, application=application)
+            trace.add([span], remote=remote, application=application)
 
     def settle(self, trace: Trace, patience: Patience) -> None:
         """Wait as promptfoo does, until the count stops changing, and longer while spans are plainly missing."""

@@ -7,8 +7,9 @@ from typing import Any
 from hajer.otlp.span import ReceivedSpan
 
 MAX_SPANS = 100_000
-# Server and consumer spans, whose parent is in another process.
+# Server and consumer spans have their parent in another process, and so does any span with this flag.
 _ENTRY_KINDS = (2, 5)
+_REMOTE_PARENT = 0x200
 
 
 class Trace:
@@ -27,6 +28,8 @@ class Trace:
         self.has_application_span = False
         self.has_remote_span = False
         self.cached = False
+        # Whether the suite fetches its spans from a `tracing.provider`.
+        self.fetched = False
         self.ended_at: float | None = None
         self.graded = False
         self.doubted: str | None = None
@@ -46,10 +49,11 @@ class Trace:
             self.has_application_span |= application
             self.has_remote_span |= remote
             if remote and span.parent_span_id and span.trace_id == self.id:
-                self.parents[span.parent_span_id] = span.kind not in _ENTRY_KINDS
+                self.parents[span.parent_span_id] = span.kind not in _ENTRY_KINDS and not span.flags & _REMOTE_PARENT
             self.late += self.graded
 
-    def end(self, reports: list[dict[str, Any]], *, cached: bool) -> None:
+    def end(self, reports: list[dict[str, Any]], *, cached: bool, fetched: bool) -> None:
+        self.fetched = fetched
         self.ended_at, self.reports, self.cached = time.monotonic(), reports, cached
         self.loss = self.loss or next(filter(None, (report.get("problem") for report in reports)), None)
 
@@ -57,6 +61,10 @@ class Trace:
     def is_whole(self) -> bool:
         """The binding closed, its spans arrived, and no trace context left the process."""
         return bool(self.reports) and all(report.get("bound") and not report["escaped"] for report in self.reports)
+
+    @property
+    def propagated(self) -> bool:
+        return any(report.get("propagated") for report in self.reports)
 
     @property
     def has_evidence(self) -> bool:
@@ -80,7 +88,7 @@ class Trace:
         """What an open trace, which is graded all the same, may still lack."""
         if self.missing_parents:
             return "a span's parent never arrived"
-        if not self.has_remote_span and any(report.get("propagated") for report in self.reports):
+        if not self.has_remote_span and self.propagated:
             return "the trace's context was sent to another process, and no span came back"
         return None
 
@@ -93,6 +101,10 @@ class Trace:
         elif self.lacks_a_known_span and not self.is_whole:
             cause = (
                 "a service sent a span but not its parent; have it export sooner, or raise HAJER_TRACE_FLUSH_TIMEOUT_MS"
+            )
+        elif self.fetched and not self.has_remote_span and (self.propagated or not self.has_evidence):
+            cause = (
+                "the suite's tracing.provider returned no span of it; check its endpoint, or raise tracing.queryDelay"
             )
         elif self.has_evidence:
             return None

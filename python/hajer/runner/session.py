@@ -83,10 +83,12 @@ class Session:
 
     def _on_end(self, message: Message) -> None:
         trace = self._traces[message["trace"]]
-        trace.engine_ids.update(message["parents"])
         for span in message["spans"]:
-            self._store.add_local(trace, from_engine_span(message["trace"], span), application=not span.get("byEngine"))
-        self._store.end(trace, message["reports"], cached=message["cached"])
+            # Only a span that was made inside the engine says whether it is the engine's own.
+            by_engine, received = span.get("byEngine"), from_engine_span(message["trace"], span)
+            self._store.add_local(trace, received, remote=by_engine is None, application=not by_engine)
+        trace.engine_ids.update(message["parents"])
+        self._store.end(trace, message["reports"], cached=message["cached"], fetched=message["fetched"])
 
     def _on_spans(self, message: Message) -> None:
         self._send_trace(message, grading=False)

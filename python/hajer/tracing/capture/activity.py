@@ -1,17 +1,14 @@
 """Telling, from its stack, whether a thread or task is in the middle of the application's work."""
 
 import asyncio
-import functools
-import linecache
+import itertools
 import os
-import re
-import site
-import sys
-import sysconfig
 import threading
 from collections.abc import Iterator
 from types import FrameType
 from typing import Any
+
+from hajer.tracing.capture.source import is_application, is_between_jobs
 
 # Where a service waits for its next job, as (file, function).
 _IDLE = {
@@ -23,72 +20,65 @@ _IDLE = {
     ("base_events.py", "serve_forever"),
     ("windows_events.py", "select"),
 }
-# SimpleQueue.get is written in C and has no frame, so only the calling line shows it.
-_GETS = re.compile(r"\.get\((block=True)?\)")
+_WAITING_CODE = (os.path.dirname(asyncio.__file__), threading.__file__)
 
 
-def is_thread_busy(thread: threading.Thread, top: FrameType) -> bool:
-    """Libraries keep daemon threads, such as exporters, that are never the test's work."""
-    frames = list(_stack(top))
-    if thread.daemon and not any(map(is_application, frames)):
-        return False
-    waits_for_event = frames[1:] and [frame.f_code.co_name for frame in frames[:2]] == ["wait", "wait"]
-    if waits_for_event and frames[1].f_code.co_filename == threading.__file__:
-        return False
+def thread_work(thread: threading.Thread, top: FrameType) -> str | None:
+    """Where the thread is busy, or None. Libraries keep daemon threads, such as exporters, that never are."""
+    frames = list(stack(top))
+    ours = [frame for frame in frames if is_application(frame)]
+    if thread.daemon and not ours:
+        return None
     for frame in frames[:2]:
         if _place(frame) in _IDLE:
             # It may have been handed a job and not yet have woken.
-            return bool(_place(frame)[0] == "queue.py" and frame.f_locals["self"]._qsize())
-    return not _GETS.search(linecache.getline(top.f_code.co_filename, top.f_lineno or 0))
+            has_job = _place(frame)[0] == "queue.py" and frame.f_locals["self"]._qsize()
+            return f"the thread {thread.name}" if has_job else None
+    # Waiting on an event with a timeout is how the app's own code often sleeps.
+    on_event = [_place(frame) for frame in frames[:2]] == [("threading.py", "wait")] * 2
+    if (on_event and (not ours or frames[1].f_locals["timeout"] is None)) or _rests(frames):
+        return None
+    return f"a thread in {_describe((ours or frames)[0])}"
 
 
-def is_task_busy(task: "asyncio.Task[Any]") -> bool:
-    if task.done() or task.get_loop().is_closed():
-        return False
-    frames = list(_awaiting(task.get_coro()))
+def task_work(task: "asyncio.Task[Any]", *, started_by_application: bool) -> str | None:
+    """Where the task is busy, or None."""
+    frames = list(_awaiting(task.get_coro()))[::-1]
+    if task.done() or not frames:
+        return None
+    ours = [frame for frame in frames if is_application(frame)]
     awaited = getattr(task, "_fut_waiter", None)
-    if awaited is None or awaited.done():
-        return True  # About to run, and only then will its stack show what it is.
-    return any(map(is_application, frames)) and _place(frames[-1]) not in _IDLE
+    # One that is about to run will only then show what it is.
+    waits = awaited is not None and not awaited.done()
+    if waits and (not (ours or started_by_application) or _place(frames[0]) in _IDLE or _rests(frames)):
+        return None
+    return f"a task in {_describe(ours[0] if ours else frames[-1])}"
 
 
-def is_application(frame: FrameType) -> bool:
-    return is_application_code(frame.f_code.co_filename, frame.f_globals.get("__name__") or "")
+def first_outside_waiting(frames: Iterator[FrameType] | list[FrameType]) -> FrameType | None:
+    """The innermost frame that is not asyncio's or threading's."""
+    return next(itertools.dropwhile(lambda frame: frame.f_code.co_filename.startswith(_WAITING_CODE), frames), None)
 
 
-def is_application_code(file: str, module: str) -> bool:
-    """Outside the libraries' folders, or in an installed package that declares things with Hajer."""
-    package = module.partition(".")[0]
-    if package == "hajer":
-        return module == "hajer.tracing.wrappers"
-    return not file.startswith(_library_folders()) or package in _declaring_packages(len(sys.modules))
+def stack(frame: FrameType | None) -> Iterator[FrameType]:
+    """Innermost first."""
+    while frame:
+        yield frame
+        frame = frame.f_back
 
 
-@functools.cache
-def _library_folders() -> tuple[str, ...]:
-    return (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages(), "<frozen")
-
-
-@functools.lru_cache(maxsize=1)
-def _declaring_packages(_module_count: int) -> frozenset[str]:
-    hajer = sys.modules["hajer"]
-    ours = {"hajer": hajer} | {name: getattr(hajer, name) for name in ("workflow", "component", "tool")}
-    return frozenset(
-        name.partition(".")[0]
-        for name, module in list(sys.modules.items())
-        if type(module) is type(sys) and any(vars(module).get(key) is value for key, value in ours.items())
-    )
+def _rests(frames: list[FrameType]) -> bool:
+    frame = first_outside_waiting(frames)
+    return frame is not None and is_between_jobs(frame)
 
 
 def _place(frame: FrameType) -> tuple[str, str]:
     return os.path.basename(frame.f_code.co_filename), frame.f_code.co_name
 
 
-def _stack(frame: FrameType | None) -> Iterator[FrameType]:
-    """Innermost first."""
-    while frame:
-        yield frame
-        frame = frame.f_back
+def _describe(frame: FrameType) -> str:
+    file, function = _place(frame)
+    return f"{function} ({file}:{frame.f_lineno})"
 
 
 def _awaiting(coroutine: Any) -> Iterator[FrameType]:

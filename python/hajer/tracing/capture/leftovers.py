@@ -5,67 +5,69 @@ import functools
 import sys
 import threading
 import time
-import weakref
 from collections.abc import Callable
 from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
+from multiprocessing.pool import ApplyResult
 from typing import Any
 
-from hajer.tracing.capture.activity import is_application_code, is_task_busy, is_thread_busy
+from hajer.tracing.capture.activity import thread_work
+from hajer.tracing.capture.loops import Loops
 from hajer.tracing.capture.patch import around
 from hajer.tracing.capture.registry import CURRENT, Registry
+from hajer.tracing.capture.source import is_application_code
+
+# A timer set further ahead than this is housekeeping, such as a cache's expiry, not part of an answer.
+_FARTHEST_TIMER_SECONDS = 20
 
 
 class Leftovers:
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
-        # Each says whether a job that is bound to end has yet to.
-        self._pending: list[Callable[[], object]] = []
-        self._tasks: list[weakref.ref[asyncio.Task[Any]]] = []
+        # Jobs that are bound to end: whether each has yet to, and what it is.
+        self._pending: dict[Callable[[], object], str] = {}
         self._busy_before: set[object] = set()
+        self._loops = Loops()
         around(ThreadPoolExecutor, "submit")(self._submit_to_threads)
         around(ProcessPoolExecutor, "submit")(self._submit)
+        around(ApplyResult, "__init__")(self._apply)
         around(threading.Timer, "start")(self._start_timer)
-        around(asyncio.BaseEventLoop, "create_task")(self._create_task)
         around(asyncio.BaseEventLoop, "call_at")(self._call_at)
 
     def begin_call(self) -> None:
-        """What is busy already, such as a heartbeat, is not this call's."""
-        self._pending, self._busy_before = [], set()
-        self._busy_before = self._busy()
+        """What is busy already is not this call's."""
+        self._pending, self._busy_before = {}, set(self._busy())
 
-    def wait(self, seconds: float, sleep: Callable[[float], None], also: Callable[[], object]) -> bool:
-        """Let the call's leftovers end, and wait while `also` holds. False when some are still running."""
+    def note(self, is_pending: Callable[[], object], what: str) -> None:
+        if self._registry.call:
+            self._pending[is_pending] = what
+
+    def wait(self, seconds: float, has_open_span: Callable[[], object]) -> str | None:
+        """Let the call's leftovers end. Returns one that has not."""
         deadline, pause = time.monotonic() + seconds, 0.0005
         # Work in passing from one thread to another shows in neither, so quiet has to be seen twice.
         needed, quiet = 1 if threading.active_count() == 1 else 2, 0
         while True:
-            fresh, self._pending = self._pending, []
-            self._pending += [is_pending for is_pending in fresh if is_pending()]
-            running = bool(self._pending or self._busy())
-            quiet = 0 if running or also() else quiet + 1
+            running = [place for work, place in self._busy().items() if work not in self._busy_before]
+            running += [what for is_pending, what in self._pending.copy().items() if is_pending()]
+            # An open span may be a library's task on its way to a tool.
+            quiet = 0 if running or (has_open_span() and self._loops.have_tasks()) else quiet + 1
             if quiet >= needed or time.monotonic() > deadline:
-                return not running
-            sleep(pause := min(pause * 2, 0.02))
+                return next(iter(running), None)
+            self._loops.sleep(pause := min(pause * 2, 0.02))
 
-    def _busy(self) -> set[object]:
-        known, self._tasks = self._tasks, []
-        tasks = [task for reference in known if (task := reference()) and not task.done()]
-        self._tasks += map(weakref.ref, tasks)
-        busy: set[object] = {task for task in tasks if is_task_busy(task)}
+    def _busy(self) -> dict[object, str]:
+        busy = self._loops.work()
         if threading.active_count() > 1:
             tops = sys._current_frames()
             del tops[threading.get_ident()]
-            threads = [thread for thread in threading.enumerate() if thread.ident in tops]
-            busy.update(thread for thread in threads if is_thread_busy(thread, tops[thread.ident or 0]))
-        return busy - self._busy_before
-
-    def _note(self, is_pending: Callable[[], object]) -> None:
-        if self._registry.call:
-            self._pending.append(is_pending)
+            for thread in threading.enumerate():
+                if thread.ident in tops and (place := thread_work(thread, tops[thread.ident])):
+                    busy[thread] = place
+        return busy
 
     def _submit(self, submit: Callable[..., Future[Any]], /, *args: Any, **kwargs: Any) -> Future[Any]:
         future = submit(*args, **kwargs)
-        self._note(lambda: not future.done())
+        self.note(lambda: not future.done(), "a pool job")
         return future
 
     def _submit_to_threads(self, submit: Callable[..., Any], pool: Any, job: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -81,23 +83,21 @@ class Leftovers:
 
         return self._submit(submit, pool, owned if binding else job, *args, **kwargs)
 
+    def _apply(self, create: Callable[..., None], result: Any, pool: Any, *args: Any, **kwargs: Any) -> None:
+        create(result, pool, *args, **kwargs)
+        self.note(lambda: not result.ready() and pool._state != "TERMINATE", "a pool job")
+
     def _start_timer(self, start: Callable[..., None], timer: threading.Timer) -> None:
         start(timer)
-        if not timer.daemon or _is_applications(timer.function):
-            self._note(timer.is_alive)
-
-    def _create_task(self, create: Callable[..., Any], loop: Any, /, *args: Any, **kwargs: Any) -> Any:
-        task = create(loop, *args, **kwargs)
-        if self._registry.in_worker:
-            self._tasks.append(weakref.ref(task))
-        return task
+        if timer.interval <= _FARTHEST_TIMER_SECONDS and (not timer.daemon or _is_applications(timer.function)):
+            self.note(timer.is_alive, "a timer")
 
     def _call_at(
         self, call_at: Callable[..., Any], loop: Any, when: float, callback: Any, *args: Any, **kwargs: Any
     ) -> Any:
         handle = call_at(loop, when, callback, *args, **kwargs)
-        if CURRENT.get() and _is_applications(callback):
-            self._note(lambda: handle._scheduled and not handle.cancelled() and not loop.is_closed())
+        if CURRENT.get() and when - loop.time() <= _FARTHEST_TIMER_SECONDS and _is_applications(callback):
+            self.note(lambda: handle._scheduled and not handle.cancelled() and not loop.is_closed(), "a timer")
         return handle
 
 

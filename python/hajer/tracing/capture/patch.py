@@ -1,4 +1,4 @@
-"""Wrapping a method of someone else's class."""
+"""Wrapping a method of someone else's class, or a function of their module."""
 
 import functools
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from typing import Any
 _Function = Callable[..., Any]
 
 
-def around(owner: type, name: str) -> Callable[[_Function], None]:
+def around(owner: object, name: str) -> Callable[[_Function], None]:
     """The decorated function is called with the original method, then the call's own arguments."""
 
     def install(advice: _Function) -> None:

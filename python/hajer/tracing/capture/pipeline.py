@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -22,7 +22,7 @@ from hajer.tracing.guard import warn_once
 from hajer.tracing.pipeline import Pipeline
 
 _UNFINISHED = (
-    "{} that the test started was still running after the provider returned; wait for it in the provider,"
+    "{} was still running after the provider returned; wait for it in the provider,"
     " start it at import if it is a service, or raise HAJER_TRACE_FLUSH_TIMEOUT_MS"
 )
 
@@ -35,7 +35,7 @@ class EvalPipeline(Pipeline):
         self._wire = Wire(settings.otlp_endpoint or "")
         self._seconds = settings.trace_flush_timeout_ms / 1000
         self._leftovers = Leftovers(self.registry)
-        self._children = Children(self.registry)
+        self._children = Children(self.registry, self._leftovers)
         watch_spans(self.registry, self.private_provider, self._keep_unbound)
         watch_escapes(self.registry)
 
@@ -66,19 +66,17 @@ class EvalPipeline(Pipeline):
 
     def begin_call(self) -> Call:
         self._leftovers.begin_call()
-        self._children.begin_call()
+        self._children.restore_environment()
         return self.registry.begin_call()
 
-    def end_call(
-        self, call: Call, parent: trace.SpanContext | None, sleep: Callable[[float], None] | None
-    ) -> dict[str, Any]:
-        """Wait for what the call left running, unless there is no `sleep`, and say how complete its trace is."""
+    def end_call(self, call: Call, parent: trace.SpanContext | None, *, waits: bool) -> dict[str, Any]:
+        """Wait for what the call left running, and say how complete its trace is."""
 
-        def is_incomplete() -> bool:
-            return self._children.any_job_running() or any(binding.running for binding in call.bindings)
+        def has_open_span() -> bool:
+            return any(binding.running for binding in call.bindings)
 
         escaped_before = {binding for binding in call.bindings if binding.escaped}
-        finished = sleep is None or self._leftovers.wait(self._seconds, sleep, is_incomplete)
+        unfinished = self._leftovers.wait(self._seconds, has_open_span) if waits else None
         self.registry.call = None
         # A child that was there before, such as an MCP server, may have done some of the work.
         has_children = self._children.any_alive()
@@ -87,11 +85,7 @@ class EvalPipeline(Pipeline):
             if binding.running or (binding.escaped and binding not in escaped_before):
                 binding.flush()
         bindings = [binding for binding in call.bindings if parent and binding.parent.trace_id == parent.trace_id]
-        problems = [binding.problem for binding in bindings]
-        if not finished:
-            problems.append(_UNFINISHED.format("a thread, task or pool job"))
-        if sleep and self._children.any_job_running():
-            problems.append(_UNFINISHED.format("a child process"))
+        problems = [binding.problem for binding in bindings] + [unfinished and _UNFINISHED.format(unfinished)]
         if parent and call.unbound_spans:
             # With no binding, as when the decorator was forgotten, all that the call did is the test's.
             spans = [span for span in call.unbound_spans if not bindings or _trace_id(span) == parent.trace_id]
@@ -106,7 +100,7 @@ class EvalPipeline(Pipeline):
             "escaped": any(binding.escaped for binding in bindings),
             "propagated": any(binding.propagated for binding in bindings),
             # What is still running would act during this process's next test.
-            "retire": not finished,
+            "retire": bool(unfinished),
             "problem": next(filter(None, problems), None),
             **({"startNs": str(bindings[0].started_ns)} if bindings else {}),
             "endNs": str(time.time_ns()),
