@@ -1,12 +1,14 @@
 /** Usage: node build.mjs PACKAGES OUT. Bundles the engine installed in PACKAGES into OUT, a folder inside it. */
 
+import { realpathSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import path from "node:path";
 
 import { ADAPTATIONS } from "./adaptations.mjs";
 
-const [packages, out] = process.argv.slice(2);
+// Real paths, as esbuild reports them: the bundle finds the packages by the way from one to the other.
+const [packages, out] = process.argv.slice(2).map((folder) => realpathSync(folder));
 const require = createRequire(path.join(packages, "package.json"));
 const engine = path.join(packages, "node_modules", "promptfoo");
 const manifest = JSON.parse(await readFile(path.join(engine, "package.json"), "utf8"));

@@ -64,10 +64,11 @@ def test_a_killed_install_then_two_at_once_leave_one_working_engine(tmp_path, re
     shutil.rmtree(home, ignore_errors=True)
 
 
-def test_a_truncated_bundle_repairs_itself(own_engine):
+def test_a_truncated_bundle_repairs_itself_also_in_a_cache_behind_a_link(own_engine, tmp_path):
     project, engine = own_engine
     replace(engine.bundle / "main.mjs", b"")
-    run = project.run()
+    (tmp_path / "link").symlink_to(load_settings().cache_dir)
+    run = project.run(env={"HAJER_CACHE_DIR": str(tmp_path / "link")})
     assert (run.outcomes, "tuning" in run.err, "installing" in run.err) == ({"t": "passed"}, True, False)
 
 
@@ -84,7 +85,7 @@ def test_a_pin_that_breaks_an_adaptation_fails_the_build_by_its_name(own_engine,
     _, engine = own_engine
     evaluator = max(engine.bundle.parent.glob("node_modules/promptfoo/dist/src/evaluator-*.js"), key=os.path.getsize)
     replace(evaluator, evaluator.read_bytes().replace(b"loadTraceData", b"readTraceData"))
-    build = [engine.node, JS_FOLDER / "bundle/build.mjs", engine.bundle.parent, tmp_path / "out"]
+    build = [engine.node, JS_FOLDER / "bundle/build.mjs", engine.bundle.parent, tmp_path]
     done = subprocess.run(build, capture_output=True, text=True)
     assert done.returncode == 1
     assert done.stderr.startswith('the adaptation "load-trace" fits 0 places')

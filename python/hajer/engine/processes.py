@@ -58,7 +58,7 @@ class Deadline:
             " check the network, or raise HAJER_EVAL_INSTALL_TIMEOUT_S"
         )
 
-    def run(self, doing: str, fix: str, command: Sequence[str | Path], folder: Path, **variables: str) -> None:
+    def run(self, doing: str, fix: str, command: Sequence[str | Path], folder: Path, **variables: str) -> bytes:
         left = self.left(doing)
         try:
             process = start_group(command, environment_without_key() | variables, folder)
@@ -77,3 +77,4 @@ class Deadline:
             lines = [line for line in output.decode(errors="replace").splitlines() if line.strip()]
             tail = Redactor().text("\n".join(lines[-12:]), 4000)
             raise InstallError(f"the engine install failed while {doing}; {fix}\n{tail}")
+        return output
