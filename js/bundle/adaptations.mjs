@@ -170,6 +170,13 @@ export const ADAPTATIONS = [
   { name: "migrate-on-first-use", find: "async function getDb() {", put: "$&await hajer.database.ready();" },
   // Two schemas that are built at start-up and thrown away.
   { name: "no-unused-schemas", find: /(?<=\n)z\$1\.toJSONSchema\(Http\w+InputSchema, /g, put: "if (false) $&" },
+  // The web viewer's and the MCP server's packages, which load at start-up although an eval never serves anything.
+  {
+    name: "no-web-server",
+    find: /import compression from "compression";\nimport cors from "cors";\nimport express, \{ Router \} from "express";\nimport \{ Server \} from "socket.io";/,
+    put: "const Router = () => new Proxy({}, { get: () => () => {} }), express = { Router };",
+  },
+  { name: "no-mcp-server", find: 'import { getRequestListener } from "@hono/node-server";', put: "" },
   // A reference would point at an eval that the database does not hold.
   {
     name: "no-blob-reference",

@@ -1,5 +1,6 @@
 """The `hajer` command. A subcommand's module loads only when it is run."""
 
+import gc
 import importlib
 import io
 import sys
@@ -74,4 +75,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    hajer(prog_name="hajer")
+    try:
+        hajer(prog_name="hajer")
+    finally:
+        gc.freeze()  # Collecting everything at exit takes longer than a small command.

@@ -24,8 +24,8 @@ class Engine(NamedTuple):
     bundle: Path
 
     def command(self, *arguments: str) -> list[str | Path]:
-        # `--` keeps Node from taking the engine's --env-file for its own.
-        return [self.node, "--", LAUNCHER, self.bundle, "eval", *arguments]
+        # A larger young heap saves collections while the engine loads. `--` keeps Node from taking its --env-file.
+        return [self.node, "--min-semi-space-size=32", "--", LAUNCHER, self.bundle, "eval", *arguments]
 
 
 def engine_home(settings: Settings) -> Path:
@@ -120,7 +120,8 @@ def _install(home: Path, settings: Settings, deadline: Deadline, say: Callable[[
         fix = f"delete {home} and try again"
         deadline.run("bundling", fix, [node, JS_FOLDER / "bundle" / "build.mjs", packages, folder], folder)
         warm_up = Engine(node, folder).command("--help")
-        deadline.run("starting it", fix, warm_up, folder, **quiet_environment(folder / "first-start"))
+        if not deadline.run("starting it", fix, warm_up, folder, **quiet_environment(folder / "first-start")):
+            raise InstallError(f"the engine was installed but does not start; {fix}")
         shutil.rmtree(folder / "first-start", ignore_errors=True)
         return list(folder.glob("*.mjs")), {}
 

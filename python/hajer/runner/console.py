@@ -32,8 +32,8 @@ class Console:
     def out(self, *lines: str) -> None:
         """Lines that are already safe for a terminal."""
         self.clear()
-        for line in lines:
-            click.echo(line)
+        if lines:
+            click.echo("\n".join(lines))
 
     def err(self, text: str) -> None:
         self.clear()
