@@ -12,7 +12,6 @@ from hajer.project.runs import PAYLOAD_NAME, run_folders
 from hajer.settings import Settings
 
 _LOCK = "in-progress.lock"
-ENGINE_FOLDER = "engine"
 
 
 @contextlib.contextmanager

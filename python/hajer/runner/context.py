@@ -24,10 +24,11 @@ class Context(NamedTuple):
 
 
 class Started(NamedTuple):
-    """`folder` is named for the run's id. `options` go to the extension when it greets."""
+    """`folder` is named for the run's id and holds the engine's `work_folder`. `options` go to the extension."""
 
     job: Job
     folder: Path
+    work_folder: Path
     at: float
     engine: RunningEngine
     options: Message
@@ -52,7 +53,5 @@ def start(context: Context, engine: Engine, job: Job, port: int, options: Messag
         declared_obligations=[obligation.id for obligation in manifest.obligations] if manifest else [],
     )
     wishes = {"check": request.check, "verbose": request.verbose, "shard": request.shard}
-    at = time.time()
-    return Started(
-        job, folder, at, RunningEngine(engine, launch), wishes | options | {"wantedPort": settings.eval_otlp_port}
-    )
+    greeting = wishes | options | {"wantedPort": settings.eval_otlp_port}
+    return Started(job, folder, launch.work_folder, time.time(), RunningEngine(engine, launch), greeting)

@@ -13,7 +13,7 @@ from hajer.payload.encode import encode
 from hajer.payload.notes import is_note
 from hajer.project.details import write_details
 from hajer.project.git import read_git_context
-from hajer.project.keeping import ENGINE_FOLDER, in_progress
+from hajer.project.keeping import in_progress
 from hajer.project.runs import PAYLOAD_NAME
 from hajer.receiver.server import Receiver
 from hajer.review.run import Run
@@ -42,7 +42,7 @@ def follow(context: Context, started: Started, receiver: Receiver) -> Outcome:
         finally:
             # Its logs and blobs are not redacted.
             if not context.request.verbose or context.request.check:
-                shutil.rmtree(started.folder / ENGINE_FOLDER, ignore_errors=True)
+                shutil.rmtree(started.work_folder, ignore_errors=True)
 
 
 class _Suite:
