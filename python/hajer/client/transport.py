@@ -1,15 +1,15 @@
 """One HTTP exchange within one deadline. httpx's exceptions go no further than this file."""
 
 import contextlib
-import ipaddress
 import queue
 import socket
-import ssl
 import threading
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import httpx
+
+from hajer.proxies import EnvironmentTransport
 
 
 class Answer(NamedTuple):
@@ -34,13 +34,13 @@ def exchange(
     def work() -> None:
         try:
             with (
-                _client(httpx.URL(url), seconds) as client,
+                httpx.Client(transport=EnvironmentTransport(), timeout=seconds, follow_redirects=False) as client,
                 client.stream(method, url, headers=headers, content=body, extensions={"trace": line.watch}) as response,
             ):
                 outcome.put(_read(response, most_bytes))
         except httpx.TimeoutException:
             outcome.put(TimeoutError())
-        except Exception as error:  # Bad proxy and certificate settings raise types of their own.
+        except Exception as error:  # A bad host name raises a type of its own.
             outcome.put(ConnectionError(str(error) or type(error).__name__))
 
     threading.Thread(target=work, name="hajer-request", daemon=True).start()
@@ -77,21 +77,6 @@ class _Line:
             while self._sockets:
                 with self._sockets.pop() as connection, contextlib.suppress(OSError):
                     connection.shutdown(socket.SHUT_RDWR)
-
-
-def _client(url: httpx.URL, seconds: float) -> httpx.Client:
-    # Plain HTTP needs no certificates, and loading them is slow. This context trusts nobody.
-    verify = True if url.scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    # Given a transport, httpx uses no proxy. A proxy could not reach this machine, and would be shown the key.
-    direct = httpx.HTTPTransport(verify=verify) if _is_loopback(url.host) else None
-    return httpx.Client(verify=verify, transport=direct, timeout=seconds, follow_redirects=False)
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def _read(response: httpx.Response, most_bytes: int) -> Answer:

@@ -1,6 +1,7 @@
 """Downloading Node and checking it, which nodeenv does not."""
 
 import hashlib
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import nodeenv
 
 from hajer.engine.processes import Deadline
 from hajer.errors import InstallError, NoNodeError
+from hajer.proxies import EnvironmentTransport
 
 _FIX = "set HAJER_EVAL_NODE to Node 22.22 or newer, or HAJER_EVAL_NODE_MIRROR to a mirror of Node's releases"
 
@@ -46,15 +48,21 @@ def download_node(version: str, mirror: str | None, copy: Path, deadline: Deadli
 
 
 def _fetch(url: str, deadline: Deadline) -> Iterator[bytes]:
-    shown = httpx.URL(url).copy_with(userinfo=b"")
+    shown = re.sub("(?<=//)[^/]*@", "", url, count=1)
     doing = "downloading Node"
     try:
-        with httpx.stream("GET", url, follow_redirects=True, timeout=min(deadline.left(doing), 60)) as response:
+        with (
+            httpx.Client(transport=EnvironmentTransport(), follow_redirects=True) as client,
+            client.stream("GET", url, timeout=min(deadline.left(doing), 60)) as response,
+        ):
             if response.status_code != 200:
                 raise InstallError(f"cannot download {shown}: HTTP {response.status_code}; {_FIX}")
             for chunk in response.iter_bytes():
                 deadline.left(doing)
                 yield chunk
-    except httpx.HTTPError as error:
+    except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
         deadline.left(doing)
-        raise InstallError(f"cannot download {shown}: {error or type(error).__name__}; try again, or {_FIX}") from error
+        cause, _, fix = (str(error) or type(error).__name__).partition("; ")
+        if "CERTIFICATE_VERIFY_FAILED" in cause:
+            fix = "name its certificate authority in SSL_CERT_FILE"
+        raise InstallError(f"cannot download {shown}: {cause}; {fix or 'try again'}, or {_FIX}") from error
