@@ -3,12 +3,14 @@
 httpx reads them all when a client is made, and fails on any that it cannot use, even one that no request needs.
 """
 
+import functools
 import importlib.util
 import ipaddress
 import os
 import re
 import ssl
 import urllib.request
+from typing import Any
 
 import httpx
 
@@ -26,6 +28,8 @@ class EnvironmentTransport(httpx.BaseTransport):
         self._transports.append(transport)
         if proxy is None:
             return transport.handle_request(request)
+        if proxy.url.scheme.startswith("socks"):
+            _limit_handshake(request)
         try:
             response = transport.handle_request(request)
             if response.status_code == 407:
@@ -97,6 +101,20 @@ def _parse(text: str) -> httpx.URL | None:
         return None
     # A bare /, ? or # in a password would turn the user into the host.
     return address if usable and not re.search("[/?#].*@", text.split("://", 1)[-1]) else None
+
+
+def _limit_handshake(request: httpx.Request) -> None:
+    """httpcore reads a SOCKS proxy's replies with no timeout, so a silent one would be waited for without end."""
+    outer = request.extensions.get("trace")
+
+    def trace(event: str, info: dict[str, Any]) -> None:
+        if event == "socks.connect_tcp.complete":
+            stream = info["return_value"]
+            stream.read = functools.partial(stream.read, timeout=request.extensions["timeout"]["read"])
+        if outer:
+            outer(event, info)
+
+    request.extensions["trace"] = trace
 
 
 def _certificates(url: httpx.URL) -> ssl.SSLContext:
