@@ -16,6 +16,8 @@ OLDEST = (22, 22)
 # 25 and later need libatomic, which slim images lack.
 PINNED = "24.16.0"
 _FIX = "set HAJER_EVAL_NODE to Node 22.22 or newer"
+# -C '' keeps nodeenv from reading the user's tox.ini and setup.cfg.
+_NODEENV = (sys.executable, "-m", "nodeenv", "-C", "", "--clean-src")
 
 
 def node_version(node: str | Path) -> tuple[int, ...] | None:
@@ -48,34 +50,40 @@ def node_on_path() -> Path | None:
     return Path(os.fsdecode(real.stdout.strip()) or found)
 
 
+def find_micromamba(settings: Settings) -> str | None:
+    """micromamba, if Node is to be fetched with it."""
+    return None if settings.eval_node_mirror or sys.platform == "win32" else shutil.which("micromamba")
+
+
 def build_environment(folder: Path, settings: Settings, deadline: Deadline, say: Callable[[str], None]) -> Path:
-    """Make `folder/env`, and return the Node to run."""
-    adopted = None if sys.platform == "win32" else chosen_node(settings) or node_on_path()
-    micromamba = shutil.which("micromamba")
-    if not adopted and micromamba and not settings.eval_node_mirror and sys.platform != "win32":
+    """Return the Node to run. Whatever has to be installed for it goes in `folder`."""
+    node = chosen_node(settings) or node_on_path()
+    if not node and (micromamba := find_micromamba(settings)):
         say("fetching Node 24 from conda-forge")
         create = [micromamba, "create", "-y", "-q", "--override-channels", "-c", "conda-forge", "nodejs=24"]
         deadline.run("fetching Node", f"check the network, or {_FIX}", [*create, "-p", folder / "conda"], folder)
-        adopted = folder / "conda" / "bin" / "node"
-    # -C '' keeps nodeenv from reading the user's tox.ini and setup.cfg.
-    nodeenv = [sys.executable, "-m", "nodeenv", "-C", "", "--clean-src"]
-    if adopted:
-        path = os.pathsep.join([str(adopted.parent), os.environ.get("PATH", "")])
-        deadline.run("setting up Node", _FIX, [*nodeenv, "--node=system", "env"], folder, PATH=path)
-        node = adopted
-    else:
-        from hajer.engine.download import download_node
-
+        node = folder / "conda" / "bin" / "node"
+    if not node:
         say(f"downloading Node {PINNED}")
-        mirror = folder / "mirror"
-        download_node(PINNED, settings.eval_node_mirror, mirror, deadline)
-        install = [*nodeenv, "--prebuilt", f"--node={PINNED}", "--mirror", mirror.as_uri(), "env"]
-        deadline.run("unpacking Node", f"check the disk's free space, or {_FIX}", install, folder)
-        shutil.rmtree(mirror)
-        node = folder / "env" / ("Scripts/node.exe" if sys.platform == "win32" else "bin/node")
+        node = install_release(PINNED, settings.eval_node_mirror, folder, deadline)
+    elif sys.platform != "win32":  # There nodeenv refuses --node=system, and Node runs as well without it.
+        path = os.pathsep.join([str(node.parent), os.environ.get("PATH", "")])
+        deadline.run("setting up Node", _FIX, [*_NODEENV, "--node=system", "env"], folder, PATH=path)
     if (node_version(node) or ()) < OLDEST:
         raise NoNodeError(f"the Node that was fetched does not run on this system; {_FIX}")
     return node
+
+
+def install_release(version: str, mirror: str | None, folder: Path, deadline: Deadline) -> Path:
+    """Download an official build into `folder/env`, and return its Node."""
+    from hajer.engine.download import download_node
+
+    copy = folder / "mirror"
+    download_node(version, mirror, copy, deadline)
+    install = [*_NODEENV, "--prebuilt", f"--node={version}", "--mirror", copy.as_uri(), "env"]
+    deadline.run("unpacking Node", f"check the disk's free space, or {_FIX}", install, folder)
+    shutil.rmtree(copy)
+    return folder / "env" / ("Scripts/node.exe" if sys.platform == "win32" else "bin/node")
 
 
 def find_npm(node: Path) -> tuple[str, str]:

@@ -2,8 +2,6 @@
 
 import importlib.metadata
 import os
-import shutil
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -11,7 +9,7 @@ from typing import Literal, NamedTuple
 from hajer.client import platform
 from hajer.engine import pin
 from hajer.engine.install import damaged_parts, engine_home, installed_engine
-from hajer.engine.node import PINNED, chosen_node, node_on_path, node_version
+from hajer.engine.node import PINNED, chosen_node, find_micromamba, node_on_path, node_version
 from hajer.errors import HajerError
 from hajer.project.configs import default_config
 from hajer.project.manifest import find_manifest
@@ -60,8 +58,7 @@ def _node(settings: Settings) -> Finding:
         return Finding("node", "ok", f"{'.'.join(map(str, version))} at {node}")
     if node:
         return Finding("node", "fail", f"{node} does not run", "run `hajer eval --install-only`")
-    conda = shutil.which("micromamba") and not settings.eval_node_mirror and sys.platform != "win32"
-    source = "Node 24 from conda-forge" if conda else f"Node {PINNED}"
+    source = "Node 24 from conda-forge" if find_micromamba(settings) else f"Node {PINNED}"
     return Finding("node", "note", "no Node 22.22 or newer on PATH", f"`hajer eval --install-only` fetches {source}")
 
 
