@@ -1,5 +1,6 @@
 """The managed engine: check, lock, check again, build, mark last."""
 
+import hashlib
 import os
 import shutil
 import sys
@@ -31,8 +32,9 @@ class Engine(NamedTuple):
 def engine_home(settings: Settings) -> Path:
     machine = os.uname().machine if hasattr(os, "uname") else os.environ.get("PROCESSOR_ARCHITECTURE", "")
     libc = "-musl" if any(Path("/lib").glob("ld-musl-*")) and not Path("/etc/debian_version").exists() else ""
-    name = f"promptfoo-{pin.version()}-{pin.lockfile_digest()[:8]}-{sys.platform}-{machine.lower()}{libc}"
-    return Path(settings.cache_dir, "engines", name)
+    identity = f"{pin.lockfile_digest()}-{sys.platform}-{machine.lower()}{libc}"
+    # A short name, because Windows limits a path to 259 characters and the packages take most of them.
+    return Path(settings.cache_dir, "engines", hashlib.sha256(identity.encode()).hexdigest()[:8])
 
 
 def installed_engine(settings: Settings) -> Engine | None:
