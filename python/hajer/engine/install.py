@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 import sys
 from collections.abc import Callable
@@ -106,8 +107,9 @@ def _install(home: Path, settings: Settings, deadline: Deadline, say: Callable[[
         npm, path = find_npm(node)
         # Optional packages include the database driver; install scripts would run strangers' code.
         flags = ["--ignore-scripts", "--include=optional", "--no-audit", "--no-fund", "--no-update-notifier"]
-        fix = "check that npm reaches its registry and that the disk has 1 GB free"
-        deadline.run("running npm ci", fix, [npm, "ci", *flags, "--loglevel=error"], folder, PATH=path)
+        fix = "correct what npm reports below (it needs its registry, and 1 GB of disk)"
+        command = [npm, "ci", *flags, "--loglevel=http", "--color=false"]
+        deadline.run("running npm ci", fix, command, folder, _npm_cause, PATH=path)
         modules = folder / "node_modules"
         watched = (
             "*/package.json",
@@ -134,6 +136,19 @@ def _install(home: Path, settings: Settings, deadline: Deadline, say: Callable[[
     bundle, _ = _bundle_part(packages).read() or _bundle_part(packages).build(make_bundle)
     say(f"the engine is ready in {home}")
     return Engine(node, bundle)
+
+
+def _npm_cause(lines: list[str]) -> list[str]:
+    """npm states the cause first and the path of its log last. Between them may be a stack or its usage text."""
+    text = "\n".join(line for line in lines if not re.match(r"npm (http|warn|notice) |npm error( +at .*)?$", line))
+    text = re.sub(r'(?s)(npm error Clean install a project\n)?npm error Usage:.*"npm help ci".*?(\n|$)', "", text)
+    report = text.splitlines()
+    if "Exit handler never called" in text:
+        # All that npm 10 says when it cannot connect. Only its log of requests has the reason.
+        failed = [line for line in lines if line.startswith("npm http") and " failed with " in line]
+        report = [*failed[-1:], report[-1]] if failed else report
+    # npm 10 logs a registry's password.
+    return [re.sub(r"(?<=//)[^/\s]*@", "", line) for line in report[:-1][:11] + report[-1:]]
 
 
 def quiet_environment(work_folder: Path) -> dict[str, str]:

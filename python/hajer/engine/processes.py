@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from hajer.errors import InstallError
@@ -58,7 +58,17 @@ class Deadline:
             " check the network, or raise HAJER_EVAL_INSTALL_TIMEOUT_S"
         )
 
-    def run(self, doing: str, fix: str, command: Sequence[str | Path], folder: Path, **variables: str) -> bytes:
+    def run(
+        self,
+        doing: str,
+        fix: str,
+        command: Sequence[str | Path],
+        folder: Path,
+        cause: Callable[[list[str]], list[str]] = lambda lines: lines[-12:],
+        /,
+        **variables: str,
+    ) -> bytes:
+        """`cause` picks the lines of output to show if the command fails."""
         left = self.left(doing)
         try:
             process = start_group(command, environment_without_key() | variables, folder)
@@ -75,6 +85,6 @@ class Deadline:
             from hajer.redaction import Redactor  # A registry's address may hold a password.
 
             lines = [line for line in output.decode(errors="replace").splitlines() if line.strip()]
-            tail = Redactor().text("\n".join(lines[-12:]), 4000)
-            raise InstallError(f"the engine install failed while {doing}; {fix}\n{tail}")
+            shown = Redactor().text("\n".join(cause(lines)), 4000)
+            raise InstallError(f"the engine install failed while {doing}; {fix}\n{shown}")
         return output
