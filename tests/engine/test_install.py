@@ -4,25 +4,29 @@ import functools
 import hashlib
 import http.server
 import io
+import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 import tarfile
 import threading
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
+from types import SimpleNamespace
 
 import filelock
 import pytest
 
-from hajer.engine import node
+from hajer.engine import node, pin
 from hajer.engine.download import archive_name
-from hajer.engine.install import engine_home, installed_engine
+from hajer.engine.install import engine_home, ensure_engine, installed_engine
 from hajer.engine.processes import Deadline
 from hajer.errors import InstallError
 from hajer.files import JS_FOLDER
 from hajer.settings import Settings, load_settings
-from projects import ENGINE_CACHE, Project, case, wait_until
+from projects import ENGINE_CACHE, ROOT, Project, case, wait_until
+from scripted_platform import reply, scripted_platform
 
 SQL = case("t", {"type": "is-sql"}, hajer=False, q="SELECT a FROM b")
 
@@ -30,6 +34,13 @@ SQL = case("t", {"type": "is-sql"}, hajer=False, q="SELECT a FROM b")
 @pytest.fixture
 def real_node(installed_engines):
     return installed_engine(Settings(cache_dir=str(ENGINE_CACHE))).node
+
+
+@pytest.fixture
+def node_22():
+    program = ROOT / ".tools" / "node22" / "env" / "bin" / "node"
+    assert program.exists(), "run scripts/setup-dev"
+    return program
 
 
 @pytest.fixture
@@ -48,10 +59,12 @@ def replace(file, content):
     file.write_bytes(content)
 
 
-def test_a_killed_install_then_two_at_once_leave_one_working_engine(tmp_path, real_node):
+def test_with_npm_10_a_killed_install_then_two_at_once_leave_one_working_engine(tmp_path, node_22):
+    npm, path = node.find_npm(node_22)
+    assert subprocess.check_output([npm, "--version"], env=os.environ | {"PATH": path}).startswith(b"10.")
     project, home = Project(tmp_path / "project"), engine_home(load_settings())
     project.suite(SQL, providers=["echo"])
-    environment = {"HAJER_EVAL_NODE": str(real_node), "npm_config_prefer_offline": "true"}
+    environment = {"PATH": path, "npm_config_prefer_offline": "true"}
     killed = project.start(env=environment)
     wait_until(lambda: list(home.glob("packages-*/node_modules")), seconds=120)
     killed.kill()
@@ -61,7 +74,71 @@ def test_a_killed_install_then_two_at_once_leave_one_working_engine(tmp_path, re
     assert [run.outcomes for run in runs] == [{"t": "passed"}] * 2
     assert sorted("installing promptfoo" in run.err for run in runs) == [False, True]
     assert sorted("waiting for another install" in run.err for run in runs) == [False, True]
+    assert installed_engine(load_settings()).node == node_22.resolve()
     shutil.rmtree(home, ignore_errors=True)
+
+
+@pytest.fixture(params=["node_22", "real_node"])
+def failed_install(request, tmp_path, monkeypatch):
+    """Installs a pin of packages that are not in npm's cache, and returns the error."""
+    monkeypatch.setenv("HAJER_EVAL_NODE", str(request.getfixturevalue(request.param)))
+    monkeypatch.setenv("npm_config_cache", str(tmp_path / "npm"))
+    monkeypatch.setenv("npm_config_fetch_retries", "0")
+    monkeypatch.setenv("npm_config_color", "always")
+    monkeypatch.setenv("npm_config_noproxy", "127.0.0.1")
+    pin.version(), pin.lockfile_digest()  # Cached now, so that other tests never see the pin below.
+    monkeypatch.setattr(pin, "PIN_FOLDER", tmp_path)
+
+    def install(registry, wanted, locked):
+        monkeypatch.setenv("npm_config_registry", registry.replace("//", "//ann:hunter2@"))
+        manifest = {"dependencies": dict.fromkeys(wanted, "1.0.0")}
+        packages = {"": manifest} | {f"node_modules/{name}": {"version": "1.0.0"} for name in locked}
+        (tmp_path / "package.json").write_text(json.dumps(manifest))
+        (tmp_path / "package-lock.json").write_text(json.dumps({"lockfileVersion": 3, "packages": packages}))
+        with pytest.raises(InstallError) as caught:
+            ensure_engine(load_settings(), lambda _: None)
+        assert "hunter2" not in str(caught.value)
+        return str(caught.value)
+
+    return install
+
+
+def test_a_refused_lockfile_shows_what_is_missing_and_no_usage_text(failed_install):
+    packument = json.dumps({"name": "absent", "versions": {"1.0.0": {"name": "absent", "version": "1.0.0"}}})
+    with scripted_platform(reply(200, packument.encode())) as registry:
+        message = failed_install(registry.url, ["absent"], [])
+    assert "Missing: absent@1.0.0 from lock file" in message
+    assert not re.search("Usage|--install-strategy|npm help", message)
+
+
+def test_a_registry_that_is_down_is_shown_as_the_cause(failed_install):
+    # With more packages than it has connections, npm 10 blames itself.
+    names = [f"package-{number}" for number in range(40)]
+    message = failed_install("http://127.0.0.1:9", names, names)
+    assert re.search(r"127\.0\.0\.1:9/.*ECONNREFUSED", message)
+    assert "error with npm itself" not in message
+
+
+def test_the_longest_path_fits_windows_for_a_user_name_of_36_characters(installed_engines):
+    # The longest that Windows makes of an account's name and its domain's.
+    cache = PureWindowsPath("C:/Users", f"{'u' * 20}.{'d' * 15}", ".cache", "hajer")
+    home = engine_home(Settings(cache_dir=str(ENGINE_CACHE)))
+    lengths = [
+        len(str(cache / os.path.relpath(parent, ENGINE_CACHE))) + 1 + max(map(len, ["8-dot-3.name", *files]))
+        for parent, _, files in os.walk(home)  # A folder must have room for a short name even when it is empty.
+    ]
+    assert len(lengths) > 1000
+    assert max(lengths) <= 259
+
+
+@pytest.mark.parametrize("variable", ["HAJER_EVAL_NODE", "PATH"])
+def test_on_windows_a_node_that_is_there_is_used_without_nodeenv(node_22, tmp_path, monkeypatch, variable):
+    monkeypatch.setattr(node, "sys", SimpleNamespace(platform="win32"))
+    monkeypatch.setenv("HAJER_EVAL_NODE_MIRROR", "http://127.0.0.1:9")
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.setenv(variable, str(node_22.parent if variable == "PATH" else node_22))
+    assert node.build_environment(tmp_path, load_settings(), Deadline(60), lambda _: None).samefile(node_22)
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_a_truncated_bundle_repairs_itself_also_in_a_cache_behind_a_link(own_engine, tmp_path):
