@@ -11,7 +11,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
-from hajer.otlp.decode import decode_spans
+from hajer.spans.decode import decode_spans
 from hajer.tracing import emitter, guard
 from hajer.tracing.models import chosen
 from scripted_platform import scripted_platform

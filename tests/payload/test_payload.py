@@ -6,13 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from factories import make_payload, make_result, make_span
-from hajer.otlp.span import ReceivedSpan
+from hajer.payload.digest import TraceDigest
 from hajer.payload.encode import encode
 from hajer.payload.notes import Shard, repeat_note, repeats_of, shard_note, shard_of
 from hajer.payload.read import PayloadError, parse_payload
 from hajer.payload.schema import json_schema
-from hajer.payload.spans import TraceDigest
 from hajer.redaction import Redactor
+from hajer.spans.model import ReceivedSpan
 from projects import ROOT
 
 any_text = st.text(st.characters(exclude_categories=()))

@@ -82,9 +82,9 @@ def command(ctx: click.Context, /, watch: bool, install_only: bool, engine_help:
     if request.as_json and not request.check:
         raise HajerError("--json goes with --check; for a run's data use --payload-out or `hajer show --json`")
     if install_only or engine_help:
-        from hajer.runner import upkeep
+        from hajer.runner import engine_commands
 
-        click.echo(upkeep.engine_help(settings) if engine_help else upkeep.install(settings))
+        click.echo(engine_commands.engine_help(settings) if engine_help else engine_commands.install(settings))
     elif watch:
         from hajer.runner.watch import watch as keep_running
 

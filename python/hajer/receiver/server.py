@@ -7,9 +7,9 @@ import threading
 from http.server import BaseHTTPRequestHandler
 from typing import Any
 
-from hajer.otlp.decode import OtlpError, decode_spans
 from hajer.receiver.ports import listen
 from hajer.receiver.store import TraceStore
+from hajer.spans.decode import OtlpError, decode_spans
 
 MAX_BODY_BYTES = 64 * 1024 * 1024
 

@@ -7,8 +7,8 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from hajer.otlp.span import ReceivedSpan
 from hajer.receiver.trace import Trace
+from hajer.spans.model import ReceivedSpan
 
 _WORKER = "hajer.eval.worker"
 _MAX_STRAYS = 10_000

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
-from hajer.otlp.span import ReceivedSpan
+from hajer.spans.model import ReceivedSpan
 
 MAX_SPANS = 100_000
 # Server and consumer spans have their parent in another process, and so does any span with this flag.

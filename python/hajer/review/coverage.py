@@ -9,7 +9,7 @@ from hajer.payload.model import Result
 from hajer.payload.notes import partial_reason, shard_of, suite_of
 from hajer.project.manifest import Manifest, Obligation
 from hajer.review.run import Run
-from hajer.review.spans import tool_name
+from hajer.review.steps import tool_name
 
 ObligationStatus = Literal["verified", "failing", "untested"]
 # The engine's reasons name the expected tools first, and then all that ran.

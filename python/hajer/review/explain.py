@@ -9,7 +9,7 @@ from hajer.review.flakiness import Test
 from hajer.review.phrases import names_of, pass_rate, suite_name, tally
 from hajer.review.problems import find_problems, place_of
 from hajer.review.run import Run
-from hajer.review.spans import duration_ms, span_error, span_tree, tool_arguments, tools_of
+from hajer.review.steps import duration_ms, span_error, span_tree, tool_arguments, tools_of
 from hajer.review.terminal import indented, paint, table
 from hajer.text import counted, one_line
 

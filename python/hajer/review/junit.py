@@ -11,7 +11,7 @@ from hajer.review.flakiness import group_tests
 from hajer.review.phrases import names_of
 from hajer.review.problems import Place, place_of, reasons_of
 from hajer.review.run import Run
-from hajer.review.spans import tools_of
+from hajer.review.steps import tools_of
 from hajer.text import one_line, plain
 
 # `plain` deals with the other characters that XML forbids.

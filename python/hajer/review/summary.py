@@ -11,7 +11,7 @@ from hajer.review.flakiness import Test, group_tests
 from hajer.review.phrases import coverage_phrase, is_repeated, names_of, pass_rate, some, tally
 from hajer.review.problems import Problem, find_problems, place_of, reasons_of
 from hajer.review.run import Run
-from hajer.review.spans import tools_of
+from hajer.review.steps import tools_of
 from hajer.review.terminal import excerpt, paint, table
 from hajer.text import counted, one_line, plain
 

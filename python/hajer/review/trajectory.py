@@ -1,7 +1,7 @@
 """What an agent did differently between two runs of a test, in words."""
 
 from hajer.payload.model import Result
-from hajer.review.spans import tool_arguments, tool_calls, tool_name
+from hajer.review.steps import tool_arguments, tool_calls, tool_name
 from hajer.text import counted
 
 
@@ -39,7 +39,7 @@ def _same_path(before: Result, after: Result) -> bool:
 
 
 def _steps(result: Result) -> list[tuple[str, object]]:
-    return [(span["name"], span["attributes"].get("gen_ai.tool.call.arguments")) for span in result["spans"]]
+    return [(span["name"], tool_arguments(span)) for span in result["spans"]]
 
 
 def _traced(results: list[Result]) -> list[Result]:

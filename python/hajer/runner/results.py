@@ -5,17 +5,17 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from hajer.engine.convert import hide_attributes, to_result
 from hajer.engine.launch import Message
-from hajer.engine.shapes import hide_attributes, to_result
-from hajer.otlp.span import ReceivedSpan
+from hajer.payload.digest import TraceDigest
 from hajer.payload.model import Result
-from hajer.payload.spans import TraceDigest
 from hajer.project.details import ResultDetails
 from hajer.project.locate import locate_tests
 from hajer.receiver.store import TraceStore
 from hajer.receiver.trace import Trace
 from hajer.redaction import Redactor
 from hajer.settings import Settings
+from hajer.spans.model import ReceivedSpan
 from hajer.text import counted
 
 _ATTRIBUTE_CHARS = 2048

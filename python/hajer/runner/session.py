@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from hajer.engine.convert import from_engine_span, to_engine_span
 from hajer.engine.launch import Message, RunningEngine
-from hajer.engine.shapes import from_engine_span, to_engine_span
 from hajer.receiver.server import Receiver
 from hajer.receiver.store import Patience
 from hajer.receiver.trace import Trace

@@ -13,7 +13,7 @@ from hajer.payload.encode import encode
 from hajer.payload.notes import is_note
 from hajer.project.details import write_details
 from hajer.project.git import read_git_context
-from hajer.project.keeping import in_progress
+from hajer.project.retention import in_progress
 from hajer.project.runs import PAYLOAD_NAME
 from hajer.receiver.server import Receiver
 from hajer.review.run import Run

@@ -4,7 +4,7 @@ import os
 
 from hajer.errors import HajerError
 from hajer.files import write_atomically
-from hajer.project.keeping import prune_runs
+from hajer.project.retention import prune_runs
 from hajer.review.flakiness import reaches_pass_rate
 from hajer.review.run import Run
 from hajer.review.summary import closing_lines, suite_report, summary_line

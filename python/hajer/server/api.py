@@ -7,10 +7,9 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from hajer._version import __version__
-from hajer.otlp.decode import OtlpError, decode_spans
+from hajer.payload.digest import payload_span
 from hajer.payload.encode import encode
 from hajer.payload.read import PayloadError
-from hajer.payload.spans import payload_span
 from hajer.redaction import redactor_for
 from hajer.server.calls import Call, guarded
 from hajer.server.outline import short
@@ -18,6 +17,7 @@ from hajer.server.repositories import match_repository, origin_of
 from hajer.server.runs import StoredRun, body_of, find_run, latest_default_run, list_runs, store_run
 from hajer.server.tables import runs, text_key
 from hajer.server.traces import store_spans
+from hajer.spans.decode import OtlpError, decode_spans
 
 MAX_BODY_BYTES = 8 * 1024 * 1024
 _ATTRIBUTE_CHARS = 4096

@@ -1,4 +1,4 @@
-"""The web application: its routes, its error answers, and its upkeep."""
+"""The web application: its routes, its error answers, and its engine_commands."""
 
 import asyncio
 import contextlib

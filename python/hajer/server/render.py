@@ -15,7 +15,7 @@ from starlette.responses import HTMLResponse, Response
 
 from hajer.review.html import assets, make_environment
 from hajer.review.phrases import percent
-from hajer.review.spans import duration_ms
+from hajer.review.steps import duration_ms
 from hajer.server.accounts import Access
 from hajer.server.outline import MARKS, short, web_url
 from hajer.server.tables import text_key, timestamp

@@ -4,7 +4,7 @@ from typing import Any
 
 from hajer.payload.model import Span
 from hajer.review.html.figures import duration
-from hajer.review.spans import duration_ms, span_error, span_tree, tool_arguments
+from hajer.review.steps import duration_ms, span_error, span_tree, tool_arguments
 
 # A bar's place is in thousandths of the trace; the shortest is still wide enough to see.
 _SCALE = 1000

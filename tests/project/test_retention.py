@@ -1,7 +1,7 @@
 import os
 import time
 
-from hajer.project.keeping import in_progress, prune_runs
+from hajer.project.retention import in_progress, prune_runs
 from hajer.project.runs import runs_folder
 from hajer.settings import load_settings
 

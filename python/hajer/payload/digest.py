@@ -1,43 +1,30 @@
 """Received spans as a payload keeps them: few attributes, redacted, the earliest only, all of them summed up."""
 
 from collections.abc import Iterable
-from typing import Any, Protocol
 
 from hajer.payload.model import Span, SpanStatus, SpanSummary, TokenUsage
 from hajer.payload.totals import add_usage
 from hajer.redaction import Redactor
 from hajer.redaction.prefixes import KEPT_PREFIXES
+from hajer.spans.model import ReceivedSpan
+from hajer.spans.order import in_start_order
+from hajer.spans.tools import TOOL_NAME
+from hajer.spans.usage import tokens_of
 
 _STATUSES: dict[int, SpanStatus] = {1: "ok", 2: "error"}
-_TOOL_NAME_KEYS = ("gen_ai.tool.name", "tool.name", "tool_name", "ai.toolCall.name")
 _MAX_NAME_CHARS = 512
 _MAX_ATTRIBUTES = 128
 
 
-class RawSpan(Protocol):
-    @property
-    def span_id(self) -> str: ...
-    @property
-    def parent_span_id(self) -> str | None: ...
-    @property
-    def name(self) -> str: ...
-    @property
-    def start_ns(self) -> int: ...
-    @property
-    def end_ns(self) -> int: ...
-    @property
-    def status_code(self) -> int: ...
-    @property
-    def status_message(self) -> str: ...
-    @property
-    def attributes(self) -> dict[str, Any]: ...
-
-
-def payload_span(span: RawSpan, redactor: Redactor, limit: int) -> Span:
-    """`limit` bounds each attribute's value."""
+def payload_span(span: ReceivedSpan, redactor: Redactor, limit: int) -> Span:
+    """`limit` bounds each attribute's value. The span has `gen_ai.tool.name` exactly if it is a tool call."""
     kept = {key: value for key, value in span.attributes.items() if key.startswith(KEPT_PREFIXES)}
     if len(kept) > _MAX_ATTRIBUTES:
         kept = dict(list(kept.items())[:_MAX_ATTRIBUTES])
+    if tool := span.tool:
+        kept[TOOL_NAME] = tool if "hajer.tool.id" in kept else redactor.text(tool, _MAX_NAME_CHARS)
+    else:
+        kept.pop(TOOL_NAME, None)
     if span.status_message:
         kept.setdefault("error.message", span.status_message)
     return {
@@ -61,17 +48,23 @@ class TraceDigest:
         self._count = self._errors = 0
         self.usage: TokenUsage | None = None
 
-    def add(self, spans: Iterable[RawSpan]) -> None:
-        ordered = sorted(spans, key=lambda span: span.start_ns)
+    def add(self, spans: Iterable[ReceivedSpan]) -> None:
+        ordered = in_start_order(spans)
         self._count += len(ordered)
         for span in ordered:
-            self._errors += span.status_code == 2
+            self._errors += span.failed
             attributes = span.attributes
             self._note("workflowIds", attributes.get("hajer.workflow.id"))
             self._note("componentIds", attributes.get("hajer.component.id"))
-            if not is_model_span(attributes):
-                self._note("toolNames", next(filter(None, map(attributes.get, _TOOL_NAME_KEYS)), None))
-        self.usage = add_usage(self.usage, _usage(ordered))
+            self._note("toolNames", span.tool)
+        if tokens := tokens_of(ordered):
+            usage: TokenUsage = {
+                "prompt": tokens.input,
+                "completion": tokens.output,
+                "total": tokens.input + tokens.output,
+                "cached": tokens.cached,
+            }
+            self.usage = add_usage(self.usage, usage)
         kept = ordered[: self._most_spans]
         self._earliest += [(span.start_ns, payload_span(span, self._redactor, self._limit)) for span in kept]
         self._earliest.sort(key=lambda pair: pair[0])
@@ -94,29 +87,3 @@ class TraceDigest:
     def _note(self, kind: str, name: object) -> None:
         if isinstance(name, str):
             self._names[kind][name if kind == "toolNames" else name[:_MAX_NAME_CHARS]] = None
-
-
-def is_model_span(attributes: dict[str, Any]) -> bool:
-    return attributes.get("gen_ai.operation.name") in ("chat", "text_completion", "generate_content", "embeddings")
-
-
-def _usage(spans: list[RawSpan]) -> TokenUsage | None:
-    """Summed over the innermost spans that report usage: an agent's or a framework's span repeats its children's."""
-    reporting = [span for span in spans if "gen_ai.usage.input_tokens" in span.attributes]
-    if not reporting:
-        return None
-    parents = {span.span_id: span.parent_span_id for span in spans}
-    outer: set[str] = set()
-    for span in reporting:
-        parent = span.parent_span_id
-        while parent and parent not in outer:
-            outer.add(parent)
-            parent = parents.get(parent)
-    innermost = [span.attributes for span in reporting if span.span_id not in outer]
-
-    def total(key: str) -> int:
-        return sum(value for each in innermost if type(value := each.get(f"gen_ai.usage.{key}")) is int)
-
-    prompt, completion = total("input_tokens"), total("output_tokens")
-    cached = total("cache_read.input_tokens")
-    return {"prompt": prompt, "completion": completion, "total": prompt + completion, "cached": cached}

@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from factories import make_result, make_span
-from hajer.review.spans import span_error, span_tree, tool_arguments, tool_calls
+from hajer.review.steps import span_error, span_tree, tool_arguments, tool_calls
 from review_cases import calling
 
 
@@ -41,6 +41,7 @@ def test_every_span_comes_once_and_right_below_its_parent(links):
 
 def test_errors_and_arguments_are_read_from_attributes():
     attributes = {"error.type": "KeyError", "error.message": "'id'", "gen_ai.tool.call.arguments": {"city": "Łódź"}}
+    attributes["gen_ai.tool.name"] = "weather"
     assert span_error(make_span(attributes=attributes)) == "KeyError: 'id'"
     assert tool_arguments(make_span(attributes=attributes)) == '{"city": "Łódź"}'
     assert (span_error(make_span(status="error")), span_error(make_span())) == ("error", None)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from hajer.otlp.decode import OtlpError, decode_spans
+from hajer.spans.decode import OtlpError, decode_spans
 
 KEYS = "resourceSpans resource scopeSpans scope spans traceId spanId attributes key value intValue arrayValue values status code kind"
 anything = st.recursive(

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from hajer.engine.launch import Message
-from hajer.otlp.span import ReceivedSpan
 from hajer.payload.model import Assertion, Result, TokenUsage
 from hajer.redaction import Redactor
+from hajer.spans.model import ReceivedSpan
 
 _KINDS = dict(enumerate(("unspecified", "internal", "server", "client", "producer", "consumer")))
 _HIDDEN = "[REDACTED]"

@@ -5,6 +5,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from hajer.payload.model import Result, Span
+from hajer.spans.tools import TOOL_NAME, arguments_key
 
 
 class Node(NamedTuple):
@@ -41,12 +42,14 @@ def duration_ms(span: Span) -> int | None:
 
 
 def tool_name(span: Span) -> str | None:
-    name = span["attributes"].get("gen_ai.tool.name")
+    """As it was decided when the payload was written, from attributes that the payload may not keep."""
+    name = span["attributes"].get(TOOL_NAME)
     return name if isinstance(name, str) else None
 
 
 def tool_arguments(span: Span) -> str | None:
-    arguments = span["attributes"].get("gen_ai.tool.call.arguments")
+    key = arguments_key(span["attributes"]) if tool_name(span) else None
+    arguments = span["attributes"][key] if key else None
     return arguments if arguments is None or isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
 
 

@@ -2,8 +2,8 @@
 
 import zlib
 
-from hajer.otlp import from_json
-from hajer.otlp.span import Allowance, OtlpError, ReceivedSpan
+from hajer.spans import from_json
+from hajer.spans.model import Allowance, OtlpError, ReceivedSpan
 
 __all__ = ["OtlpError", "ReceivedSpan", "decode_spans"]
 
@@ -17,7 +17,7 @@ def decode_spans(body: bytes, content_type: str, content_encoding: str, max_byte
         if media_type == "application/json":
             return from_json.read_spans(body, allowance)
         if media_type == "application/x-protobuf":
-            from hajer.otlp import from_protobuf  # Takes 50 ms to load, and most runs never need it.
+            from hajer.spans import from_protobuf  # Takes 50 ms to load, and most runs never need it.
 
             return from_protobuf.read_spans(body, allowance)
     except (ValueError, TypeError, AttributeError, KeyError, OverflowError, RecursionError) as error:

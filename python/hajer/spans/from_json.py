@@ -7,7 +7,7 @@ import base64
 import json
 from typing import Any
 
-from hajer.otlp.span import Allowance, ReceivedSpan
+from hajer.spans.model import Allowance, ReceivedSpan
 
 _KINDS = ("UNSPECIFIED", "INTERNAL", "SERVER", "CLIENT", "PRODUCER", "CONSUMER")
 _ENUMS = {f"SPAN_KIND_{name}": number for number, name in enumerate(_KINDS)} | {

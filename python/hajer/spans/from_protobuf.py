@@ -6,7 +6,7 @@ from typing import Any
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from hajer.otlp.span import Allowance, ReceivedSpan
+from hajer.spans.model import Allowance, ReceivedSpan
 
 
 def read_spans(body: bytes, allowance: Allowance) -> list[ReceivedSpan]:

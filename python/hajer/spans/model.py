@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from hajer.errors import HajerError
+from hajer.spans.tools import tool_name
 
 _ENTRY_BYTES = 32  # What a dict spends on an entry.
 
@@ -16,7 +17,10 @@ class OtlpError(HajerError):
 
 
 class ReceivedSpan(NamedTuple):
-    """Ids are lower-case hex. `attributes` holds the resource's too, under the span's own."""
+    """Ids are lower-case hex. `attributes` holds the resource's too, under the span's own.
+
+    `sequence` counts the spans of one process as they start, where Hajer saw them start.
+    """
 
     trace_id: str
     span_id: str
@@ -31,6 +35,15 @@ class ReceivedSpan(NamedTuple):
     scope: str = ""
     scope_version: str = ""
     flags: int = 0
+    sequence: int = 0
+
+    @property
+    def tool(self) -> str | None:
+        return tool_name(self.name, self.attributes)
+
+    @property
+    def failed(self) -> bool:
+        return self.status_code == 2
 
 
 class Allowance:

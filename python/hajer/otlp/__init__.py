@@ -1,1 +1,0 @@
-"""OTLP request bodies to spans."""

@@ -1,0 +1,1 @@
+"""The one span model: OTLP in, tool calls and model calls out."""

@@ -1,0 +1,76 @@
+"""Whether a span is a tool call, and with which arguments. Assertions, payloads and reports all ask here.
+
+Every span that promptfoo takes for a tool is one, unless it says that it is something else.
+"""
+
+import functools
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+TOOL_NAME = "gen_ai.tool.name"
+_NAME_KEYS = (
+    *(TOOL_NAME, "tool.name", "tool_name", "tool", "function.name", "function_name", "ai.toolCall.name"),
+    *("agent.tool_name", "agent.tool", "agent.toolName", "codex.mcp.tool"),
+)
+_ARGUMENT_KEYS = (
+    *("gen_ai.tool.call.arguments", "gen_ai.tool.call.args"),
+    *(
+        f"{family}{joint}{word}"
+        for family in ("tool", "function", "ai.toolCall", "gen_ai.tool", "agent.tool", "codex.mcp")
+        for joint in "._"
+        for word in ("args", "arguments", "input")
+    ),
+    *("args", "arguments", "input", "input.value"),
+)
+_LIKE_NAME = re.compile(r"(?i).*(tool|function).?name|(?!.*(result|output|definition))(.*[._])?tool($|[._])")
+_LIKE_ARGUMENTS = re.compile(r"(?i)(?!.*(result|output|error|status))(.*[._])?(arguments|args|input)($|[._])")
+_MODEL_OPERATIONS = ("chat", "text_completion", "generate_content", "embeddings")
+
+
+def tool_name(span_name: str, attributes: Mapping[str, Any]) -> str | None:
+    operation, kind = attributes.get("gen_ai.operation.name"), attributes.get("openinference.span.kind")
+    if operation in _MODEL_OPERATIONS or (kind in ("LLM", "EMBEDDING") and operation != "execute_tool"):
+        return None
+    for key in _NAME_KEYS:
+        if key in attributes and (name := _text(attributes[key])):
+            return name
+    if operation == "execute_tool" or kind == "TOOL":
+        return span_name.removeprefix("execute_tool ")
+    # A model's, an agent's or a chain's span names the tools that were offered or asked for.
+    if operation or kind or "gen_ai.request.model" in attributes:
+        return None
+    for key in _keys_like_a_name(tuple(attributes)):
+        if (name := _text(attributes[key])) and not isinstance(_parsed(name), dict | list):
+            return name
+    return _text(span_name.rpartition("/")[2]) if span_name.startswith("mcp ") and "/" in span_name else None
+
+
+def arguments_key(attributes: Mapping[str, Any]) -> str | None:
+    """The attribute that holds a tool call's arguments, as a value or as JSON text."""
+    for key in _argument_keys(tuple(attributes)):
+        if (value := attributes[key]) is not None and (not isinstance(value, str) or value.strip()):
+            return key
+    return None
+
+
+@functools.lru_cache(maxsize=256)
+def _keys_like_a_name(keys: tuple[str, ...]) -> list[str]:
+    return [key for key in keys if _LIKE_NAME.match(key[:256])]
+
+
+@functools.lru_cache(maxsize=256)
+def _argument_keys(keys: tuple[str, ...]) -> list[str]:
+    return [key for key in _ARGUMENT_KEYS if key in keys] + [key for key in keys if _LIKE_ARGUMENTS.match(key[:256])]
+
+
+def _text(value: object) -> str | None:
+    return value.strip() or None if isinstance(value, str) else None
+
+
+def _parsed(text: str) -> object:
+    try:
+        return json.loads(text) if text.startswith(("[", "{")) else text
+    except (ValueError, RecursionError):
+        return text
