@@ -57,6 +57,40 @@ def test_exit_waits_for_a_bad_platform_no_longer_than_the_deadline(app, platform
     assert "some spans were not exported before exit" in done.stderr and "Traceback" not in done.stderr
 
 
+def test_children_do_not_wait_for_a_platform_that_refuses_connections(app, platform):
+    """With this deadline, one that waited would outlast the fixture's own."""
+    done = app(
+        START
+        + """
+        if __name__ == "__main__":
+            child = multiprocessing.Process(target=emit, args=["process"])
+            child.start()
+            child.join()
+            with multiprocessing.Pool(1) as pool:
+                print(pool.map(emit, ["job"] * 3))
+        """,
+        HAJER_TRACE_FLUSH_TIMEOUT_MS="600000",
+        HAJER_BASE_URL="http://127.0.0.1:9",
+    )
+    assert done.stdout == "[None, None, None]\n"
+    assert "some spans were not exported before exit" in done.stderr
+    assert "will be retried" not in done.stderr.partition("before exit")[0]
+
+
+def test_a_pools_worker_waits_once_for_a_platform_that_never_answers(app, platform):
+    platform.script = [drip(b"HTTP/1.1 200 OK\r\nX-Slow: ")]
+    done = app(
+        START
+        + """
+        if __name__ == "__main__":
+            with multiprocessing.Pool(1) as pool:
+                print(len(pool.map(emit, ["job"] * 1000)))
+        """,
+        HAJER_TRACE_FLUSH_TIMEOUT_MS="300",
+    )
+    assert done.stdout == "1000\n"
+
+
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_a_forked_child_sends_its_own_spans_and_not_its_parents(app, platform):
     app(
@@ -98,7 +132,8 @@ def test_leaving_a_pools_block_loses_no_span(app, platform, method):
         emit("import")
         if __name__ == "__main__":
             for most_jobs in (None, 2):
-                with multiprocessing.get_context({method!r}).Pool(2, maxtasksperchild=most_jobs) as pool:
+                context = multiprocessing.get_context({method!r})
+                with hajer.workflow("import"), context.Pool(2, maxtasksperchild=most_jobs) as pool:
                     pool.map(emit, ["job"] * 5, 1)
         """
     )
@@ -106,7 +141,7 @@ def test_leaving_a_pools_block_loses_no_span(app, platform, method):
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs SIGTERM")
-def test_a_pool_still_stops_a_worker_that_is_busy_in_c_and_keeps_the_applications_handler(app, platform):
+def test_a_pool_still_stops_a_worker_that_is_busy_in_c_and_no_signal_handler_is_set(app, platform):
     done = app(
         START
         + """
@@ -116,23 +151,13 @@ def test_a_pool_still_stops_a_worker_that_is_busy_in_c_and_keeps_the_application
             started.set()
             sum(itertools.repeat(0))
 
-        def leave(*_):
-            os._exit(0)
-
-        def has_own_handler():
-            return signal.getsignal(signal.SIGTERM) is leave
-
         if __name__ == "__main__":
             with multiprocessing.Manager() as manager, multiprocessing.Pool(1) as pool:
                 started = manager.Event()
                 pool.apply(emit, ["job"])
+                print(pool.apply(signal.getsignal, [signal.SIGTERM]) == signal.SIG_DFL)
                 pool.apply_async(spin, [started])
                 started.wait()
-            with multiprocessing.Pool(1, signal.signal, [signal.SIGTERM, leave]) as pool:
-                pool.apply(emit, ["job"])
-                print(pool.apply(has_own_handler))
-                pool.close()
-                pool.join()
         """
     )
-    assert done.stdout == "True\n"
+    assert (done.stdout, names(platform)) == ("True\n", ["job"])

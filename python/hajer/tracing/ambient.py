@@ -32,7 +32,7 @@ class carrying(Block):
         self._attributes = attributes
 
     def __enter__(self) -> None:
-        AMBIENT.set(self._over(AMBIENT.get()))
+        AMBIENT.set(self.over(AMBIENT.get()))
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         # Generators end their blocks in any order and any context, so only this block's layer is taken out.
@@ -43,10 +43,10 @@ class carrying(Block):
         if layer is not None:
             layer = layer.outer
             for block in reversed(later):
-                layer = block._over(layer)
+                layer = block.over(layer)
             AMBIENT.set(layer)
 
-    def _over(self, outer: Layer | None) -> Layer:
+    def over(self, outer: Layer | None) -> Layer:
         layer = Layer({**(outer or {}), **self._attributes})
         layer.block, layer.outer = self, outer
         return layer

@@ -1,12 +1,12 @@
 """Where this process's spans go. Decided at the first span, so after the application has loaded its .env."""
 
 import os
-import sys
 from _thread import RLock
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from hajer.tracing.guard import swallow, warn_once
+from hajer.tracing.internals import global_provider
 
 if TYPE_CHECKING:
     from hajer.tracing.pipeline import Pipeline
@@ -29,7 +29,7 @@ def starter() -> Start | None:
 def pipeline() -> "Pipeline | None":
     """None while Hajer has nowhere to send spans and the application has no tracer provider."""
     global _pipeline, _unusable
-    if _pipeline or _unusable or (_awaits_provider and not _app_has_provider()):
+    if _pipeline or _unusable or (_awaits_provider and global_provider() is None):
         return _pipeline
     with _lock:
         try:
@@ -55,11 +55,6 @@ def flush(timeout_ms: int | None = None) -> bool:
         return False
 
 
-def _app_has_provider() -> bool:
-    # The public get_tracer_provider() costs as much as the rest of an inert call.
-    return getattr(sys.modules.get("opentelemetry.trace"), "_TRACER_PROVIDER", None) is not None
-
-
 def _build() -> "Pipeline | None":
     global _awaits_provider
     from importlib.util import find_spec
@@ -79,7 +74,7 @@ def _build() -> "Pipeline | None":
         warn_once(f"{problem}; no spans are exported until that is fixed")
     has_destination = bool(settings.otlp_endpoint or (settings.api_key and settings.team_id))
     exports = has_destination and not (settings.disabled or problems or run_id)
-    if not exports and not _app_has_provider():
+    if not exports and global_provider() is None:
         _awaits_provider = True
         return None
     from hajer.tracing.pipeline import Pipeline

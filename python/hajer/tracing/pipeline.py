@@ -14,6 +14,7 @@ from hajer._version import __version__
 from hajer.settings import Settings
 from hajer.tracing.ambient import AMBIENT
 from hajer.tracing.guard import guarded
+from hajer.tracing.internals import global_provider
 from hajer.tracing.scope import Scope
 
 if TYPE_CHECKING:
@@ -42,12 +43,12 @@ class Pipeline:
         self._tracer = self._adopt(self.private_provider)
 
     def start(self, name: str, attributes: dict[str, str], arguments: Callable[[], object] | None) -> Scope:
-        if trace._TRACER_PROVIDER is not self._global_provider:
+        if global_provider() is not self._global_provider:
             self.provider()
         return Scope(self._tracer, name, attributes, arguments if self.captures_content else None)
 
     def provider(self) -> TracerProvider:
-        found: Any = trace._TRACER_PROVIDER
+        found = global_provider()
         if found is not self._global_provider:
             if tracer := self.include(found):
                 self._tracer, self._app_provider = tracer, found

@@ -9,6 +9,7 @@ from opentelemetry import context, trace
 
 from hajer.tracing.ambient import AMBIENT
 from hajer.tracing.guard import swallow
+from hajer.tracing.internals import attributes_of
 
 # Ways of stopping that are not failures of the code inside.
 _NOT_ERRORS = ("GeneratorExit", "CancelledError", "Cancelled", "StopIteration", "StopAsyncIteration")
@@ -47,11 +48,9 @@ class Scope:
         """A library's span for this very tool call, as Anthropic's tool runner makes. A second would count twice."""
         if tool := attributes.get("gen_ai.tool.name"):
             span = trace.get_current_span(self._outer)
-            known = getattr(span, "_attributes", None)
-            known = getattr(known, "_dict", known)
+            known = attributes_of(span)
             if (
-                known
-                and known.get("gen_ai.tool.name") == tool
+                known.get("gen_ai.tool.name") == tool
                 and known.get("gen_ai.operation.name") == "execute_tool"
                 and "hajer.tool.id" not in known
                 and span.is_recording()

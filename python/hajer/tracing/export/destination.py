@@ -22,10 +22,14 @@ _REQUEST_SECONDS = 10.0
 
 
 class Failure(NamedTuple):
-    """`retry_after` is the least wait before another attempt, or None when none would help."""
+    """`retry_after` is the least wait before another attempt, or None when none would help.
+
+    `unreachable` means that the request could not even be sent.
+    """
 
     reason: str
     retry_after: float | None
+    unreachable: bool = False
 
 
 class Destination:
@@ -55,7 +59,7 @@ class Destination:
             # Only the type is shown: the text may quote a proxy's URL, password included.
             cause = getattr(error, "reason", None)
             kind = type(cause if isinstance(cause, Exception) else error).__name__
-            return Failure(f"{kind}; check {self._address} and the network", 0)
+            return Failure(f"{kind}; check {self._address} and the network", 0, unreachable=isinstance(cause, OSError))
         if 200 <= status < 300:
             return None
         if status in (408, 429) or status >= 500:

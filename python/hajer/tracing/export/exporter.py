@@ -9,15 +9,14 @@ import time
 from collections import deque
 from urllib.parse import urlsplit
 
-from opentelemetry import context
-from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
+from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor
 
 from hajer.settings import Settings
 from hajer.tracing.export.destination import Destination, is_loopback
 from hajer.tracing.export.outgoing import Outgoing
-from hajer.tracing.export.pool import flush_when_terminated
 from hajer.tracing.export.weight import weight
 from hajer.tracing.guard import swallow, warn_once
+from hajer.tracing.internals import suppress_instrumentation
 
 _QUEUE_BYTES = 64 * 2**20
 _BATCH_BYTES = 2 * 2**20
@@ -52,16 +51,32 @@ class Exporter(SpanProcessor):
         # Running counts of spans: queued, finished with, and waited for by a flush.
         self._queued = self._settled = self._awaited = 0
         self._flushes = self._losses = self._reported_losses = 0
-        self._started = self._exiting = self._in_pool = False
+        # The latest flush since which the server was tried and could not be reached.
+        self._unreachable_at = -1
+        self._started = self._exiting = self._behind = False
         self._exit_seconds = self._seconds
+        # Kept only in a process that may be killed between jobs.
+        self._open: set[int] = set()
+
+    def on_start(self, span: Span, parent_context: object = None) -> None:
+        if _dies_without_exit_handlers():
+            self._open.add(span.get_span_context().span_id)
 
     def on_end(self, span: ReadableSpan) -> None:
         try:
             if span.context.trace_flags.sampled:
                 self._enqueue(span)
+            if self._open:
+                self._send_if_outermost(span)
         except Exception as error:
             self._losses += 1
             swallow(error, "queueing a span")
+
+    def _send_if_outermost(self, span: ReadableSpan) -> None:
+        """A server that let one wait run out is not waited for again until it has caught up."""
+        self._open.discard(span.context.span_id)
+        if not (span.parent and span.parent.span_id in self._open) and not self._behind:
+            self._behind = not self._drain(self._seconds, patient=False) and self._settled < self._queued
 
     def flush(self, seconds: float) -> bool:
         """Whether every span that ended since the last flush has been delivered."""
@@ -76,7 +91,7 @@ class Exporter(SpanProcessor):
     def shutdown(self) -> None:
         """Every wait on the way out shares one deadline. The queue stays open for the other provider."""
         start = time.monotonic()
-        drained = self._drain(self._exit_seconds)
+        drained = self._drain(self._exit_seconds, patient=False)
         self._exit_seconds -= time.monotonic() - start
         if not drained:
             warn_once("some spans were not exported before exit; check the server, or HAJER_TRACE_FLUSH_TIMEOUT_MS")
@@ -101,7 +116,6 @@ class Exporter(SpanProcessor):
                     self._changed.notify_all()
                 if not self._started:
                     self._start()
-                self._in_pool = self._in_pool or flush_when_terminated(self._exit)
         if full:
             warn_once("spans are ending faster than they can be exported, so some are dropped")
         elif self._exiting and not threading.current_thread().daemon:
@@ -122,16 +136,20 @@ class Exporter(SpanProcessor):
     def _finalize(self) -> None:
         sys.modules["multiprocessing.util"].Finalize(None, self._exit, exitpriority=-100)
 
-    def _drain(self, seconds: float) -> bool:
+    def _drain(self, seconds: float, *, patient: bool = True) -> bool:
+        """Unless `patient`, the wait ends with the first attempt that does not reach the server."""
         with self._lock:
             target = self._awaited = self._queued
-            self._flushes += 1
+            flush = self._flushes = self._flushes + 1
             self._changed.notify_all()
-            return self._changed.wait_for(lambda: self._settled >= target, max(seconds, 0))
+            self._changed.wait_for(
+                lambda: self._settled >= target or (not patient and self._unreachable_at >= flush), max(seconds, 0)
+            )
+            return self._settled >= target
 
     def _work(self) -> None:
         # An instrumented urllib would otherwise trace each export, and export that.
-        context.attach(context.set_value(context._SUPPRESS_INSTRUMENTATION_KEY, True, context.Context()))
+        suppress_instrumentation()
         while True:
             self._send_batch()
 
@@ -153,11 +171,19 @@ class Exporter(SpanProcessor):
             self._losses += losses
             self._settled += len(spans)
             self._bytes -= size
+            self._behind = self._behind and (losses > 0 or self._settled < self._queued)
             self._changed.notify_all()
 
     def _deliver(self, body: bytes) -> bool:
         pauses = iter(_BACKOFF_SECONDS)
-        while failure := self._destination.post(body):
+        while True:
+            flushes = self._flushes
+            if not (failure := self._destination.post(body)):
+                return True
+            if failure.unreachable:
+                with self._lock:
+                    self._unreachable_at = flushes
+                    self._changed.notify_all()
             pause = next(pauses, None)
             if failure.retry_after is None or pause is None:
                 warn_once(f"spans were not exported: {failure.reason}")
@@ -165,11 +191,15 @@ class Exporter(SpanProcessor):
             if pause >= 1:
                 warn_once(f"exporting spans is failing and will be retried: {failure.reason}")
             time.sleep(min(failure.retry_after, _BACKOFF_SECONDS[-1]))
-            self._pause(pause * random.uniform(0.8, 1.2))
-        return True
+            self._pause(pause * random.uniform(0.8, 1.2), flushes)
 
-    def _pause(self, seconds: float) -> None:
+    def _pause(self, seconds: float, flushes: int) -> None:
         """A new flush ends the pause, since the server may be back."""
         with self._lock:
-            flushes = self._flushes
             self._changed.wait_for(lambda: self._flushes != flushes, seconds)
+
+
+def _dies_without_exit_handlers() -> bool:
+    """A pool's worker, like any daemon child of multiprocessing, is ended by a signal."""
+    process = sys.modules.get("multiprocessing.process")
+    return process is not None and process.current_process().daemon

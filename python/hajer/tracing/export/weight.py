@@ -5,24 +5,25 @@ from typing import Any
 
 from opentelemetry.sdk.trace import ReadableSpan
 
+from hajer.tracing.internals import attributes_of, events_and_links
+
 _EMPTY_SPAN = 2500
 _ITEM = 80
 
 
 def weight(span: ReadableSpan) -> int:
-    # The public properties copy the attributes, events and links, each under a lock.
-    total = _EMPTY_SPAN + _of(span._name) + _of_attributes(span._attributes)
-    if message := span._status.description:
+    total = _EMPTY_SPAN + _of(span.name) + _of_attributes(attributes_of(span))
+    if message := span.status.description:
         total += _of(message)
-    for items in (span._events, span._links):
+    for items in events_and_links(span):
         if items:
-            total += sum(5 * _ITEM + _of(getattr(item, "name", 0)) + _of_attributes(item.attributes) for item in items)
+            total += sum(5 * _ITEM + _of(getattr(item, "name", 0)) + _of(attributes_of(item)) for item in items)
     return total
 
 
-def _of_attributes(attributes: Any) -> int:
+def _of_attributes(attributes: Mapping[str, Any]) -> int:
     total = 0
-    for name, value in (getattr(attributes, "_dict", attributes) or {}).items():
+    for name, value in attributes.items():
         total += len(name) + (value.__sizeof__() if type(value) is str else _of(value))
     return total
 

@@ -34,6 +34,6 @@ def instrument() -> None:
 
     chosen.choose_all()
     for vendor in vendors.VENDORS:
-        imports.when_imported(vendor.client_module, vendor.install_or_warn)
+        imports.when_imported(vendor.name, vendor.install_or_warn)
     if not any(find_spec(vendor.name) for vendor in vendors.VENDORS):
         warn_once("instrument() found neither openai nor anthropic; install Hajer's `openai` or `anthropic` extra")

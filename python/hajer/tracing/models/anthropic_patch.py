@@ -1,26 +1,22 @@
 """Anthropic's library makes its own spans. A chosen client's options are pointed at Hajer before each call."""
 
 import functools
-import sys
 from typing import Any
 
-from hajer.tracing import emitter
+from hajer.tracing import emitter, internals
 from hajer.tracing.guard import guarded
 from hajer.tracing.models.chosen import is_chosen
 
 
 @functools.cache
 def install() -> None:
-    base = sys.modules["anthropic._base_client"].BaseClient
-    own_tracer = base._tracer.fget
+    internals.before_anthropic_calls(_prepare)
 
-    def tracer(client: Any) -> Any:
-        if is_chosen(client):
-            with guarded("tracing an Anthropic call"):
-                _point_at_hajer(client)
-        return own_tracer(client)
 
-    base._tracer = property(tracer)
+def _prepare(client: Any) -> None:
+    if is_chosen(client):
+        with guarded("tracing an Anthropic call"):
+            _point_at_hajer(client)
 
 
 def _point_at_hajer(client: Any) -> None:
@@ -36,4 +32,4 @@ def _point_at_hajer(client: Any) -> None:
     # Trace context sent to the vendor would leave a test's trace open, waiting for spans that never come.
     wanted = options | {"tracer_provider": provider, "traces": traces, "propagation": False}
     if wanted != options:
-        client._set_open_telemetry(wanted)
+        internals.set_anthropic_options(client, wanted)

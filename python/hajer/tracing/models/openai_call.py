@@ -7,17 +7,16 @@ import functools
 from collections.abc import Iterator
 from operator import attrgetter
 from types import SimpleNamespace, TracebackType
-from typing import Any
+from typing import Any, cast
 
-from openai._resource import AsyncAPIResource
-from opentelemetry.instrumentation.genai.openai import chat_wrappers, patch, response_wrappers, utils
+from openai import AsyncOpenAI
+from opentelemetry.instrumentation.genai.openai import chat_wrappers, response_wrappers, utils
 from opentelemetry.instrumentation.genai.openai import response_extractors as extractors
-from opentelemetry.instrumentation.genai.openai._raw_response import wrap_stream_result
 from opentelemetry.util.genai.handler import TelemetryHandler
 from opentelemetry.util.genai.stream import AbandonedStreamError, finalize_on_close
-from opentelemetry.util.genai.types import ContentCapturingMode
 
 from hajer._version import __version__
+from hajer.tracing import internals
 from hajer.tracing.guard import guarded
 from hajer.tracing.pipeline import Pipeline
 from hajer.tracing.scope import is_failure
@@ -37,7 +36,8 @@ class _GuardedStream:
     def _on_stream_end(self) -> None:
         with _GUARD:
             super()._on_stream_end()  # type: ignore[misc]
-        _end(self._self_invocation, None)
+        with _GUARD:
+            _end(self._self_invocation, None)
 
     def _on_stream_error(self, error: BaseException) -> None:
         if isinstance(error, AbandonedStreamError) or not is_failure(error):
@@ -45,14 +45,16 @@ class _GuardedStream:
             return
         with _GUARD:
             super()._on_stream_error(error)  # type: ignore[misc]
-        _end(self._self_invocation, error)
+        with _GUARD:
+            _end(self._self_invocation, error)
 
 
 class _ChatStream(chat_wrappers.ChatStreamWrapper):
     @property
     def response(self) -> Any:
         """The `stream()` helper closes this, and not the stream."""
-        return finalize_on_close(self.__wrapped__.response, self._finalize_success)
+        response, finalize = self.__wrapped__.response, internals.stream_finalizer(self)
+        return finalize_on_close(response, finalize) if finalize else response
 
 
 def _proxy_class(base: type, *, is_async: bool) -> type:
@@ -80,7 +82,8 @@ class ModelCall:
         handler = _handler(pipeline.provider(), pipeline.captures_content)
         self._api, self._resource, self._kwargs = api, resource, kwargs
         self._content = handler.should_capture_content()
-        url, model = resource._client.base_url, utils.get_value(kwargs.get("model"))
+        self._client = cast(Any, internals.openai_client(resource))
+        url, model = self._client.base_url, utils.get_value(kwargs.get("model"))
         self._invocation = handler.inference(
             "openai", request_model=model, server_address=url.host, server_port=url.port
         )
@@ -103,17 +106,18 @@ class ModelCall:
         error = None
         with _GUARD:
             if self._kwargs.get("stream"):
-                proxy = _STREAMS[self._api, isinstance(self._resource, AsyncAPIResource)]
-                return wrap_stream_result(proxy, result, self._invocation, self._content)
+                proxy = _STREAMS[self._api, isinstance(self._client, AsyncOpenAI)]
+                if (stream := internals.wrap_stream(proxy, result, self._invocation, self._content)) is not None:
+                    return stream
             # The body of a `with_streaming_response` is the application's to read.
-            if not hasattr(result, "http_response") or result.http_response.is_closed:
+            elif not hasattr(result, "http_response") or result.http_response.is_closed:
                 error = self._read_response(result)
         _end(self._invocation, error)
         return result
 
     def _read_response(self, result: Any) -> Any:
         if self._api == "Completions":
-            patch._set_response_properties(self._invocation, result, self._content)
+            internals.read_completion(self._invocation, result, self._content)
             return None
         extractors.set_invocation_response_attributes(self._invocation, result, self._content, self._kwargs)
         return extractors.get_response_error(result, self._kwargs)
@@ -138,11 +142,7 @@ def _end(invocation: Any, error: object) -> None:
 def _handler(provider: Any, captures_content: bool) -> TelemetryHandler:
     handler = TelemetryHandler(provider, instrumentation_scope_name="hajer", instrumentation_scope_version=__version__)
     if captures_content:
-        # Its only public switch is an environment variable, which other instrumentation would obey too.
-        modes = ContentCapturingMode
-        in_events = handler._content_capturing_mode in (modes.EVENT_ONLY, modes.SPAN_AND_EVENT)
-        handler._content_capturing_mode = modes.SPAN_AND_EVENT if in_events else modes.SPAN_ONLY
-        handler._capture_content = True
+        internals.capture_messages(handler)
     return handler
 
 

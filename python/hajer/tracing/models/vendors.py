@@ -15,10 +15,6 @@ class Vendor(NamedTuple):
     lacks: Callable[[], str | None]
     install: Callable[[], None]
 
-    @property
-    def client_module(self) -> str:
-        return f"{self.name}._base_client"
-
     def problem(self) -> str | None:
         lacking = self.lacks()
         return lacking and f"tracing {self.name} calls needs {lacking}; install Hajer with its `{self.name}` extra"
@@ -39,7 +35,7 @@ def _openai_lacks() -> str | None:
 
 
 def _anthropic_lacks() -> str | None:
-    traces = hasattr(sys.modules["anthropic._base_client"].BaseClient, "_set_open_telemetry")
+    traces = hasattr(sys.modules["anthropic"].Anthropic, "open_telemetry")
     return None if traces else "anthropic 2.25 or newer"
 
 
@@ -50,8 +46,9 @@ VENDORS = (
 
 
 def vendor_of(client: object) -> Vendor:
+    packages = {kind.__module__.partition(".")[0] for kind in type(client).__mro__ if "with_options" in vars(kind)}
     for vendor in VENDORS:
-        if isinstance(client, getattr(sys.modules.get(vendor.client_module), "BaseClient", ())):
+        if vendor.name in packages and hasattr(client, "base_url"):
             return vendor
     if isinstance(client, type | ModuleType):
         given = f"the {'class' if isinstance(client, type) else 'module'} {client.__name__}"

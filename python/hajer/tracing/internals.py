@@ -1,0 +1,118 @@
+"""Every private name of another library that the SDK uses. Losing one costs a feature, and never raises."""
+
+import functools
+import importlib
+import sys
+from collections.abc import Callable, Mapping
+from typing import Any, ParamSpec, TypeVar
+
+from hajer.tracing.guard import warn_once
+
+P = ParamSpec("P")
+T = TypeVar("T")
+# The features that were lost. Under `hajer eval`, a trace that needs one of them is refused.
+lost: set[str] = set()
+
+
+def _needed_for(feature: str) -> Callable[[Callable[P, T]], Callable[P, T | None]]:
+    def guard(function: Callable[P, T]) -> Callable[P, T | None]:
+        @functools.wraps(function)
+        def guarded(*args: P.args, **kwargs: P.kwargs) -> T | None:
+            try:
+                return function(*args, **kwargs)
+            except (AttributeError, ImportError, TypeError):
+                lost.add(feature)
+                warn_once(f"{feature} does not work with this version of the library; upgrade Hajer")
+                return None
+
+        return guarded
+
+    return guard
+
+
+# OpenTelemetry
+
+
+def global_provider() -> Any:
+    """The application's tracer provider, or None. The public call costs as much as the rest of an inert span."""
+    trace = sys.modules.get("opentelemetry.trace")
+    try:
+        return trace and trace._TRACER_PROVIDER
+    except AttributeError:
+        if not trace or not hasattr(trace, "get_tracer_provider"):  # Another thread is still importing it.
+            return None
+        provider = trace.get_tracer_provider()
+        return None if isinstance(provider, trace.ProxyTracerProvider) else provider
+
+
+def attributes_of(holder: Any) -> Mapping[str, Any]:
+    """A span's, an event's or a link's. The public property copies them under a lock."""
+    try:
+        return holder._attributes._dict  # type: ignore[no-any-return]
+    except AttributeError:
+        return getattr(holder, "attributes", None) or {}
+
+
+def events_and_links(span: Any) -> tuple[Any, Any]:
+    try:
+        return span._events, span._links
+    except AttributeError:
+        return span.events, span.links
+
+
+@_needed_for("keeping exports out of the application's traces")
+def suppress_instrumentation() -> None:
+    from opentelemetry import context
+
+    context.attach(context.set_value(context._SUPPRESS_INSTRUMENTATION_KEY, True, context.Context()))
+
+
+# Model clients
+
+
+@_needed_for("tracing OpenAI calls")
+def openai_client(resource: Any) -> Any:
+    return resource._client
+
+
+@_needed_for("reading OpenAI's responses")
+def read_completion(invocation: object, completion: object, captures_content: bool) -> None:
+    patch = importlib.import_module("opentelemetry.instrumentation.genai.openai.patch")
+    patch._set_response_properties(invocation, completion, captures_content)
+
+
+@_needed_for("reading OpenAI's streams")
+def wrap_stream(proxy: type, stream: object, invocation: object, captures_content: bool) -> Any:
+    raw = importlib.import_module("opentelemetry.instrumentation.genai.openai._raw_response")
+    return raw.wrap_stream_result(proxy, stream, invocation, captures_content)
+
+
+@_needed_for("ending OpenAI's streams")
+def stream_finalizer(stream: Any) -> Any:
+    return stream._finalize_success
+
+
+@_needed_for("recording OpenAI's messages")
+def capture_messages(handler: Any) -> None:
+    """Its only public switch is an environment variable, which other instrumentation would obey too."""
+    modes = type(handler._content_capturing_mode)
+    in_events = handler._content_capturing_mode in (modes.EVENT_ONLY, modes.SPAN_AND_EVENT)
+    handler._content_capturing_mode = modes.SPAN_AND_EVENT if in_events else modes.SPAN_ONLY
+    handler._capture_content = True
+
+
+@_needed_for("tracing Anthropic calls")
+def before_anthropic_calls(prepare: Callable[[Any], None]) -> None:
+    base = importlib.import_module("anthropic._base_client").BaseClient
+    own_tracer = base._tracer.fget
+
+    def tracer(client: Any) -> Any:
+        prepare(client)
+        return own_tracer(client)
+
+    base._tracer = property(tracer)
+
+
+@_needed_for("tracing Anthropic calls")
+def set_anthropic_options(client: Any, options: Mapping[str, Any]) -> None:
+    client._set_open_telemetry(options)
