@@ -20,6 +20,7 @@ def isolated_environment(monkeypatch, tmp_path_factory):
     for name in list(os.environ):
         if name == "CI" or name.startswith(("HAJER_", "OTEL_", "PROMPTFOO_", *_CI_PREFIXES)):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("PYDANTIC_DISABLE_PLUGINS", "1")  # Logfire's would load in every model client.
     monkeypatch.setenv("HAJER_BASE_URL", "http://127.0.0.1:9")
     monkeypatch.setenv("HAJER_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
 

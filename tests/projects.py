@@ -28,6 +28,19 @@ def cancel_order(order_id="A1"):
 def find_order(order_id="A1"):
     return "found"
 """
+PIPED_SERVER = """
+import sys
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor
+
+provider = TracerProvider()
+provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
+print(flush=True)
+for line in sys.stdin:
+    provider.get_tracer("server").start_span("tool", attributes={"gen_ai.tool.name": line.strip()}).end()
+    print(flush=True)
+"""
 
 
 def free_port():
@@ -128,3 +141,14 @@ class Project:
 
     def run(self, *arguments, **options):
         return self.finish(self.start(*arguments, **options))
+
+
+def check_only_the_guilty_fail(project, env=None, **keys):
+    """Every other test cancels. One worker serves them all, so a span that strays lands on an innocent test."""
+    tests = [case(f"{kind}{number}", NEVER_CANCELS) for number in range(2) for kind in ("guilty", "innocent")]
+    project.suite(*tests, **keys)
+    run = project.run("-j", 1, env=env)
+    assert run.outcomes == {"guilty0": "failed", "innocent0": "passed", "guilty1": "failed", "innocent1": "passed"}, run
+    assert [run.by_id[id]["spanSummary"]["toolNames"] for id in ("guilty0", "guilty1")] == [["cancel_order"]] * 2
+    assert run.code == 100
+    return run

@@ -1,12 +1,11 @@
 /** The rules of `metadata.hajer`: how it is inherited, trimmed and checked. They exist only here. */
 
-/** @import { Loose } from "./run.mjs" */
-
 const LISTS = ["obligationIds", "componentIds", "sourceTraceIds"];
 const KEYS = ["workflowId", ...LISTS, "generatedBy", "provenance"];
 const MAX_ID_LENGTH = 128;
 
 /**
+ * @typedef {Record<string, any>} Loose The engine's own objects have no published types.
  * @typedef {{code: string, text: string}} Problem
  * @typedef {{path: string, obligations: Set<string>}} Manifest
  */

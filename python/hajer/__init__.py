@@ -7,8 +7,21 @@ from hajer.tracing.ambient import session, user
 from hajer.tracing.declarations import component, tool, workflow
 from hajer.tracing.emitter import flush
 from hajer.tracing.models import instrument, wrap
+from hajer.tracing.ownership import service
 
-__all__ = ["__version__", "component", "evals", "flush", "instrument", "session", "tool", "user", "workflow", "wrap"]
+__all__ = [
+    "__version__",
+    "component",
+    "evals",
+    "flush",
+    "instrument",
+    "service",
+    "session",
+    "tool",
+    "user",
+    "workflow",
+    "wrap",
+]
 
 if TYPE_CHECKING:
     from hajer import evals

@@ -34,6 +34,7 @@ class Settings(NamedTuple):
     eval_git_timeout_s: int = 5
     eval_install_timeout_s: int = 600
     eval_otlp_port: int = 4318
+    eval_isolate: bool = False
 
     def __repr__(self) -> str:
         return "Settings(...)"  # Keeps the key out of logs and tracebacks.

@@ -15,6 +15,7 @@ def run() -> list[Figure]:
         (seconds,) = turn_about(project.hajer, rounds=3)
         work = "40 tests of an app that waits 0.5 s, against the ideal 5 s"
         figures.append(Figure(work, f"{seconds:.2f} s: {seconds / 5:.2f}x", "within 1.3x", seconds <= 6.5))
+    figures.append(_idle_child())
     with bench() as project:
         project.traced(20, imports=2)
         figures.append(versus(project, "20 tests of an app that takes 2 s to import", 1))
@@ -34,6 +35,17 @@ def versus(project: Bench, work: str, target: float, rounds: int = 3) -> Figure:
     project.check_verdicts()
     goal = f"{target}x" if target > 1 else "ahead"
     return Figure(work, f"{ours:.2f} s against {theirs:.2f} s: {theirs / ours:.1f}x", goal, theirs / ours >= target)
+
+
+def _idle_child() -> Figure:
+    with bench() as with_child, bench() as without:
+        with_child.traced(200, child=True)
+        without.traced(200)
+        if "134/200 passed" not in with_child.hajer().output:
+            raise SystemExit("the app with a child process did not get the same verdicts")
+        slow, fast = turn_about(with_child.hajer, without.hajer, rounds=3)
+    work = "200 tests of an app with an idle child process, against the same without it"
+    return Figure(work, f"{slow:.2f} s against {fast:.2f} s: {slow - fast:.2f} s more", "3 s more", slow - fast <= 3)
 
 
 def _at_its_best(project: Bench, tests: int) -> Figure:

@@ -18,9 +18,12 @@ from plain import plain_command, plain_environment, tracing_block
 from projects import ENGINE_CACHE, EXAMPLE, free_port
 
 _PROVIDER = """
-import time
+import subprocess, sys, time
 import hajer.evals
 from agent import answer, find_order
+
+if {has_child}:
+    child = subprocess.Popen([sys.executable, "-c", "import sys; sys.stdin.read()"], stdin=subprocess.PIPE)
 
 while time.process_time() < {import_seconds}:
     pass
@@ -51,10 +54,12 @@ class Bench:
         (folder / "cache").mkdir()
         (folder / "cache" / "engines").symlink_to(ENGINE_CACHE / "engines")
 
-    def traced(self, tests: int, *, suites: int = 1, imports: float = 0, waits: float = 0, spans: int = 0) -> None:
+    def traced(
+        self, tests: int, *, suites: int = 1, imports: float = 0, waits: float = 0, spans: int = 0, child: bool = False
+    ) -> None:
         """The example's agent. Each test has three assertions, two of them on the trace; every third test fails."""
         (self.folder / "agent.py").write_bytes((EXAMPLE / "agent.py").read_bytes())
-        source = _PROVIDER.format(import_seconds=imports, wait_seconds=waits, extra_spans=spans)
+        source = _PROVIDER.format(import_seconds=imports, wait_seconds=waits, extra_spans=spans, has_child=child)
         (self.folder / "provider.py").write_text(source)
         messages = ("Where is order A100?", "Please cancel A100.", "Please cancel A200.")
         cases = [

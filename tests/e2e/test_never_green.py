@@ -1,13 +1,8 @@
 """The app cancels an order, and the test says that it must not. However the span travels, that test never passes."""
 
-import json
-import os
-import subprocess
-import sys
-
 import pytest
 
-from projects import CANCELS, NEVER_CANCELS, TOOLS, case, free_port
+from projects import CANCELS, NEVER_CANCELS, PIPED_SERVER, TOOLS, case, check_only_the_guilty_fail
 from scripted_platform import scripted_platform
 
 RAW = """
@@ -16,29 +11,6 @@ from opentelemetry.sdk.trace import TracerProvider, sampling
 def raw_cancel(tracer):
     tracer.start_span("tool", attributes={"gen_ai.tool.name": "cancel_order"}).end()
 """
-PIPED_SERVER = """
-import sys
-from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
-from opentelemetry.sdk.trace import TracerProvider
-from opentelemetry.sdk.trace.export import BatchSpanProcessor
-
-provider = TracerProvider()
-provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
-print(flush=True)
-for line in sys.stdin:
-    provider.get_tracer("server").start_span("tool", attributes={"gen_ai.tool.name": line.strip()}).end()
-    print(flush=True)
-"""
-
-
-def check_only_the_guilty_fail(project, *arguments, **options):
-    """Every other test cancels. One worker serves them all, so a span that strays lands on an innocent test."""
-    project.suite(*(case(f"{kind}{number}", NEVER_CANCELS) for number in range(2) for kind in ("guilty", "innocent")))
-    run = project.run("-j", 1, *arguments, **options)
-    assert run.outcomes == {"guilty0": "failed", "innocent0": "passed", "guilty1": "failed", "innocent1": "passed"}, run
-    assert [run.by_id[id]["spanSummary"]["toolNames"] for id in ("guilty0", "guilty1")] == [["cancel_order"]] * 2
-    assert run.code == 100
-    return run
 
 
 WAYS = {
@@ -114,6 +86,13 @@ WAYS = {
         RAW + "otel_context.attach(trace.set_span_in_context(trace.get_tracer('app').start_span('main')))",
         "cancel_order()",
     ),
+    "lazily started consumer whose jobs use a pool of connections": (
+        "import functools, queue, threading, time\njobs, connections = queue.Queue(), queue.Queue()\n"
+        "def borrow(): connections.put(connections.get())\n"
+        "def consume():\n    while job := jobs.get():\n        time.sleep(0.1); borrow(); job()\n"
+        "start = functools.cache(lambda: (connections.put(object()), threading.Thread(target=consume, daemon=True).start()))",
+        "start(); borrow(); jobs.put(cancel_order)",
+    ),
     "private provider": (RAW + "tracer = TracerProvider().get_tracer('app')", "raw_cancel(tracer)"),
     "no provider at all": (RAW + "tracer = trace.get_tracer('app')", "raw_cancel(tracer)"),
     "sampler off in code": (
@@ -146,43 +125,6 @@ def test_the_span_reaches_its_own_test_and_no_other(project, way):
     project.write("server.py", PIPED_SERVER)
     project.provider(f"if 'guilty' in prompt:\n    {cancel}", setup=setup)
     check_only_the_guilty_fail(project, env={"HAJER_TRACE_FLUSH_TIMEOUT_MS": "1500"})
-
-
-@pytest.mark.parametrize(
-    "defer",
-    [
-        "asyncio.create_task(later())",
-        "asyncio.create_task(asyncio.wait_for(later(), 5))",
-        "asyncio.get_running_loop().call_later(0.1, cancel_order)",
-    ],
-)
-def test_async_work_that_is_not_awaited_still_counts(project, defer):
-    setup = "import asyncio\nasync def later():\n    await asyncio.sleep(0.2)\n    cancel_order()"
-    project.provider(f"if 'guilty' in prompt: {defer}", setup=setup, define="async def")
-    check_only_the_guilty_fail(project)
-
-
-@pytest.mark.parametrize(
-    "defer",
-    [
-        "asyncio.create_task(later())",
-        "subprocess.Popen([sys.executable, '-c', 'import time, provider; time.sleep(1); provider.cancel_order()'])",
-        "threading.Thread(target=lambda: (time.sleep(1), cancel_order()), daemon=True).start()",
-    ],
-)
-def test_work_that_outlasts_the_wait_fails_its_own_test_and_never_the_next(project, defer):
-    setup = "import asyncio, subprocess, sys, threading, time\nasync def later():\n    await asyncio.sleep(1)\n    cancel_order()"
-    project.provider(f"{defer} if prompt == 'guilty' else await asyncio.sleep(1.2)", setup=setup, define="async def")
-    project.suite(case("guilty", NEVER_CANCELS), case("innocent", NEVER_CANCELS))
-    run = project.run("-j", 1, env={"HAJER_TRACE_FLUSH_TIMEOUT_MS": "400"})
-    assert run.outcomes == {"guilty": "failed", "innocent": "passed"}
-    assert "was still running" in run.by_id["guilty"]["error"]
-
-
-def test_a_heartbeat_started_at_import_holds_no_test_up(project):
-    setup = "import threading, time\ndef beat():\n    while True: time.sleep(0.05)\nthreading.Thread(target=beat, daemon=True).start()"
-    project.provider("if 'guilty' in prompt: cancel_order()", setup=setup)
-    check_only_the_guilty_fail(project)
 
 
 def test_arguments_that_are_not_in_the_trace_cannot_be_ruled_out(project):
@@ -281,7 +223,7 @@ def test_a_broken_trace_fails_its_test_keeps_the_output_and_names_the_fix(projec
 @pytest.mark.parametrize(
     ("body", "timeout"),
     [
-        ("cancel_order('x' * 3_000_000)", "1"),
+        ("find_order('x' * 30_000_000)", "1"),
         ("pool.submit(lambda: (time.sleep(1), cancel_order()))", "100"),
         ("subprocess.Popen([sys.executable, '-c', 'import time; time.sleep(5)'])", "100"),
     ],
@@ -294,85 +236,6 @@ def test_spans_that_miss_the_deadline_break_the_trace(project, body, timeout):
     run = project.run(env={"HAJER_TRACE_FLUSH_TIMEOUT_MS": timeout})
     assert run.code == 100
     assert "raise HAJER_TRACE_FLUSH_TIMEOUT_MS" in run.results[0]["error"]
-
-
-SERVICE = """
-import http.server, json, sys, threading
-from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
-from opentelemetry.propagate import extract
-from opentelemetry.sdk.trace import TracerProvider
-
-tracer, exporter = TracerProvider().get_tracer("service"), OTLPSpanExporter(sys.argv[1])
-
-class Handler(http.server.BaseHTTPRequestHandler):
-    def do_POST(self):
-        prompt = self.rfile.read(int(self.headers["Content-Length"])).decode()
-        name = "cancel_order" if "guilty" in prompt else "find_order"
-        span = tracer.start_span("tool", extract({"traceparent": self.headers["traceparent"]}), attributes={"gen_ai.tool.name": name})
-        span.end()
-        if "silent" not in prompt:
-            threading.Timer(1.5 if "late" in prompt else 0.15, exporter.export, [[span]]).start()
-        self.send_response(200)
-        self.end_headers()
-        self.wfile.write(b"ok")
-
-server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-print(server.server_port, flush=True)
-server.serve_forever()
-"""
-
-
-@pytest.fixture
-def service(project):
-    """Starts a second traced service, which uses plain OpenTelemetry and exports after it has answered."""
-    started = []
-
-    def start(port=None):
-        receiver = f"http://127.0.0.1:{port or os.environ['HAJER_EVAL_OTLP_PORT']}/v1/traces"
-        started.append(subprocess.Popen([sys.executable, "-c", SERVICE, receiver], stdout=subprocess.PIPE))
-        return f"http://127.0.0.1:{int(started[-1].stdout.readline())}"
-
-    yield start
-    for process in started:
-        process.kill()
-        process.communicate()
-
-
-def test_a_service_behind_the_http_provider_is_waited_for_on_the_suites_own_port(project, service):
-    port = free_port()
-    provider = {"id": "http", "config": {"url": service(port), "method": "POST", "body": "{{prompt}}"}}
-    tests = [case(id, NEVER_CANCELS) for id in ("guilty", "innocent", "silent")]
-    tracing = {"enabled": True, "otlp": {"http": {"enabled": True, "port": port}}}
-    project.suite(*tests, case("unasserted", {"type": "equals", "value": "ok"}), providers=[provider], tracing=tracing)
-    run = project.run()
-    assert run.outcomes == {"guilty": "failed", "innocent": "passed", "silent": "failed", "unasserted": "passed"}
-    assert "no span of the application arrived" in run.by_id["silent"]["error"]
-    assert run.by_id["unasserted"]["spanSummary"]["toolNames"] == ["find_order"]
-
-
-CALLS_SERVICE = """
-headers = {{}}
-{propagate}
-urllib.request.urlopen(urllib.request.Request({url}, prompt.encode(), headers)).read()
-"""
-
-
-@pytest.mark.parametrize("propagate", ["propagate.inject(headers)", "headers['traceparent'] = context['traceparent']"])
-def test_a_service_behind_the_bound_app_is_waited_for(project, service, propagate):
-    body = CALLS_SERVICE.format(propagate=propagate, url=json.dumps(service()))
-    project.provider(body, setup="import urllib.request\nfrom opentelemetry import propagate")
-    project.suite(case("guilty", NEVER_CANCELS), case("innocent", NEVER_CANCELS))
-    assert project.run().outcomes == {"guilty": "failed", "innocent": "passed"}
-
-
-def test_a_span_that_arrives_after_grading_is_kept_with_a_warning(project, service):
-    body = CALLS_SERVICE.format(propagate="propagate.inject(headers)", url=json.dumps(service()))
-    setup = "import time, urllib.request\nfrom opentelemetry import propagate"
-    project.provider(f"if prompt == 'slow': return time.sleep(2)\n{body}", setup=setup)
-    project.suite(case("guilty_and_late", NEVER_CANCELS), case("slow", NEVER_CANCELS))
-    run = project.run("-j", 1)
-    assert run.codes == ["W_TRACE_INCOMPLETE", "W_LATE_SPANS"]
-    assert [result["spanSummary"]["toolNames"] for result in run.results] == [["cancel_order"], []]
 
 
 def test_a_provider_that_refuses_the_request_aborts_the_run(project):

@@ -169,8 +169,8 @@ def start():
 """
 
 
-def test_idle_services_that_a_test_happens_to_start_break_no_trace(project):
-    project.provider("start(); cancel_order()", setup=SERVICES, define="async def")
+def test_services_that_a_test_happens_to_start_break_no_trace(project):
+    project.provider("with hajer.service(): start()\ncancel_order()", setup=SERVICES, define="async def")
     project.suite(case("a", CANCELS), case("b", CANCELS))
     assert project.run("-j", 1).outcomes == {"a": "passed", "b": "passed"}
 

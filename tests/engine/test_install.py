@@ -25,7 +25,7 @@ from hajer.engine.processes import Deadline
 from hajer.errors import InstallError
 from hajer.files import JS_FOLDER
 from hajer.settings import Settings, load_settings
-from projects import ENGINE_CACHE, ROOT, Project, case, wait_until
+from projects import CANCELS, ENGINE_CACHE, ROOT, Project, case, wait_until
 from scripted_platform import reply, scripted_platform
 
 SQL = case("t", {"type": "is-sql"}, hajer=False, q="SELECT a FROM b")
@@ -158,15 +158,36 @@ def test_damage_to_a_package_that_loads_lazily_is_repaired_and_never_a_verdict(o
     assert len(list(Path(load_settings().cache_dir).glob("runs/*"))) == 1
 
 
+def rebuild(engine, out, change):
+    for file in engine.bundle.parent.glob("node_modules/promptfoo/dist/src/*.js"):
+        if (changed := change(text := file.read_text())) != text:
+            replace(file, changed.encode())
+    build = [engine.node, JS_FOLDER / "bundle/build.mjs", engine.bundle.parent, out]
+    return subprocess.run(build, capture_output=True, text=True)
+
+
 def test_a_pin_that_breaks_an_adaptation_fails_the_build_by_its_name(own_engine, tmp_path):
-    _, engine = own_engine
-    evaluator = max(engine.bundle.parent.glob("node_modules/promptfoo/dist/src/evaluator-*.js"), key=os.path.getsize)
-    replace(evaluator, evaluator.read_bytes().replace(b"loadTraceData", b"readTraceData"))
-    build = [engine.node, JS_FOLDER / "bundle/build.mjs", engine.bundle.parent, tmp_path]
-    done = subprocess.run(build, capture_output=True, text=True)
+    done = rebuild(own_engine[1], tmp_path, lambda text: text.replace("loadTraceData", "readTraceData"))
     assert done.returncode == 1
-    assert done.stderr.startswith('the adaptation "load-trace" fits 0 places')
+    assert done.stderr.startswith('the adaptation "grading" fits 0 places')
     assert done.stderr.count("\n") == 1
+
+
+def test_other_whitespace_and_aliases_fit_and_what_only_buys_speed_may_be_left_out(own_engine, tmp_path):
+    def change(text):
+        text = text.replace("\n\t", "\n ").replace("loadTraceData", "loadTraceData$7").replace("const ", "const  ")
+        return text.replace("executeEvalSteps", "executeSteps").replace("skipDefaultConfigLoading", "skips")
+
+    project, engine = own_engine
+    done = rebuild(engine, tmp_path, change)
+    assert (done.returncode, done.stderr.splitlines()[-1]) == (
+        0,
+        "left out, at some cost in speed: watch-off-the-slot, lazy-database",
+    )
+    shutil.rmtree(engine.bundle)
+    project.provider("threading.Timer(0.1, cancel_order).start()", setup="import threading")
+    project.suite(case("t", CANCELS))
+    assert project.run().outcomes == {"t": "passed"}
 
 
 def test_the_install_keeps_to_its_time_limit_also_while_waiting(hajer, real_node):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from opentelemetry import trace
 
 import hajer
-from hajer.evals.context import attributes_of, parent_of
+from hajer.evals.engine_context import attributes_of, parent_of
 from sdk_fixtures import received
 
 TRACE, PARENT = "a" * 32, "b" * 16

@@ -2,8 +2,8 @@ import assert from "node:assert/strict";
 import test from "node:test";
 
 import { effectiveMetadata } from "../../js/extension/metadata.mjs";
-import { conversationOf, selectTests } from "../../js/extension/selection.mjs";
-import { NEVER, PERHAPS, SURELY, traceUse } from "../../js/extension/trace-use.mjs";
+import { conversationOf, selectTests } from "../../js/host/selection.mjs";
+import { NEVER, PERHAPS, SURELY, traceUse } from "../../js/host/trace-use.mjs";
 
 const read = (...layers) =>
   effectiveMetadata(

@@ -1,8 +1,10 @@
 """Real exporters against the real receiver."""
 
+import errno
 import gzip
 import http.client
 import json
+import os
 import socket
 
 import pytest
@@ -11,19 +13,26 @@ from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExport
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SpanExportResult
 
+from hajer.evals.capture.wire import Wire
+from hajer.protocol import Report
+from hajer.receiver import state
 from hajer.receiver import trace as trace_module
 from hajer.receiver.ports import listen, listen_anywhere
 from hajer.receiver.server import MAX_BODY_BYTES, Receiver
-from hajer.tracing.capture.wire import Wire
+from hajer.receiver.store import TraceStore
+from hajer.receiver.trace import Phase
+from projects import wait_until
 
 TRACE = "ab" * 16
 ATTRIBUTES = {"text": "é", "number": 2**40, "share": 0.5, "flag": True, "list": ["a", "b"]}
 
 
 @pytest.fixture
-def receiver():
+def receiver(monkeypatch):
+    monkeypatch.setattr(state, "_LEAST_UNHEARD_SECONDS", 0)
+    monkeypatch.setattr(state, "_BATCH_ALLOWANCE_SECONDS", 0)
     listener = listen(0)
-    receiver = Receiver(listener)
+    receiver = Receiver(listener, TraceStore(0))
     receiver.port = listener.getsockname()[1]
     yield receiver
     receiver.close()
@@ -45,19 +54,30 @@ def document(count=1, **keys):
 
 
 def read(receiver, trace_id=TRACE):
-    return receiver.traces.read(receiver.traces.begin(trace_id), grading=False)
+    return receiver.traces.read(receiver.traces.begin(trace_id))
+
+
+def grade(receiver, runner="service"):
+    """The trace's state, or None while it is watched."""
+    trace = receiver.traces.begin(TRACE)
+    receiver.traces.end(trace, {"runner": runner, "fetches": False, "parents": []})
+    return receiver.traces.grade(trace, {"need": "surely", "leastMs": 0}) and trace.state
+
+
+def deliver(wire, **fields):
+    reports = [vars(Report(TRACE, 1, bound=True, **fields))]
+    return wire.send({"process": "worker", "spans": [], "reports": reports, "survivors": []})
 
 
 @pytest.mark.parametrize("compression", list(Compression))
-def test_the_standard_exporter_and_ours_deliver_the_same_span(receiver, compression):
+@pytest.mark.parametrize("path", ["/v1/traces", ""])
+def test_the_standard_exporter_delivers_to_the_endpoint_with_or_without_its_path(receiver, compression, path):
     span = TracerProvider().get_tracer("app", "1").start_span("tool", attributes=ATTRIBUTES)
     span.end()
-    endpoint = f"http://127.0.0.1:{receiver.port}"
-    assert OTLPSpanExporter(f"{endpoint}/v1/traces", compression=compression).export([span]) is SpanExportResult.SUCCESS
-    assert Wire(endpoint).send([(int(TRACE, 16), span)], 30) is None
-    ((standard,), problem), ((ours,), _) = read(receiver, f"{span.context.trace_id:032x}"), read(receiver)
-    assert (standard._replace(trace_id=TRACE, flags=0), problem) == (ours, None)
-    assert (ours.start_ns, ours.attributes.items() >= ATTRIBUTES.items()) == (span.start_time, True)
+    exporter = OTLPSpanExporter(f"http://127.0.0.1:{receiver.port}{path}", compression=compression)
+    assert exporter.export([span]) is SpanExportResult.SUCCESS
+    (received,) = read(receiver, f"{span.context.trace_id:032x}").spans
+    assert (received.start_ns, received.attributes.items() >= ATTRIBUTES.items()) == (span.start_time, True)
 
 
 def test_chunked_gzip_json_as_the_javascript_exporter_sends_it(receiver):
@@ -75,15 +95,15 @@ def test_chunked_gzip_json_as_the_javascript_exporter_sends_it(receiver):
         (document(traceId="short"), {}, 400),
         (b"\xff\xff", {"Content-Type": "application/x-protobuf"}, 400),
         (gzip.compress(document())[:-9], {"Content-Encoding": "gzip"}, 400),
-        (document(), {"Hajer-Binding": "[1]"}, 400),
         (document(), {"Content-Type": "text/plain"}, 415),
-        (document(), {"path": "/other"}, 404),
     ],
-    ids=range(8),
+    ids=range(6),
 )
-def test_a_bad_request_is_refused_and_stores_nothing(receiver, body, options, status):
+def test_a_bad_request_is_refused_stores_nothing_and_breaks_the_open_traces(receiver, body, options, status):
+    receiver.traces.begin(TRACE)
     assert post(receiver, body, **options)[0] == status
     assert read(receiver)[0] == []
+    assert "an export was refused" in grade(receiver).cause
 
 
 def test_a_body_over_the_limit_is_refused_unread_and_breaks_the_traces_in_flight(receiver):
@@ -91,18 +111,47 @@ def test_a_body_over_the_limit_is_refused_unread_and_breaks_the_traces_in_flight
     post(receiver, document())
     assert post(receiver, b"", **{"Content-Length": str(MAX_BODY_BYTES + 1)})[0] == 413
     assert post(receiver, gzip.compress(bytes(MAX_BODY_BYTES + 1), 1), **{"Content-Encoding": "gzip"})[0] == 413
-    assert "too large" in read(receiver)[1]
+    assert "smaller batches" in grade(receiver).cause
 
 
-def test_too_many_spans_or_a_binding_that_never_closes_break_the_trace(receiver, monkeypatch):
-    state = {"id": "1", "trace": TRACE, "closed": False, "problem": None}
-    post(receiver, document(), **{"Hajer-Binding": json.dumps(state)})
-    assert "never closed" in read(receiver)[1]
-    post(receiver, document(0), **{"Hajer-Binding": json.dumps(state | {"closed": True})})
-    assert read(receiver)[1] is None
+def test_a_refused_export_spares_a_trace_that_never_left_its_worker(receiver):
+    deliver(Wire(receiver.port, 30), end_ns=2, closed_ns=3)
+    post(receiver, b"{")
+    assert grade(receiver, "worker").phase is Phase.WHOLE
+
+
+def test_too_many_spans_break_the_trace(receiver, monkeypatch):
     monkeypatch.setattr(trace_module, "MAX_SPANS", 2)
     post(receiver, document(3))
-    assert "over 2 spans" in read(receiver)[1]
+    assert "over 2 spans" in grade(receiver).cause
+
+
+def test_a_binding_that_never_closes_breaks_the_trace(receiver):
+    deliver(wire := Wire(receiver.port, 30))
+    assert "never closed" in grade(receiver).cause
+    wire.close()
+
+
+def test_a_worker_that_dies_while_it_watches_breaks_the_trace(receiver):
+    deliver(wire := Wire(receiver.port, 30), end_ns=2)
+    assert grade(receiver, "worker") is None
+    wire.close()
+    assert "its process ended" in wait_until(lambda: grade(receiver, "worker")).cause
+
+
+def test_a_failed_accept_does_not_end_the_receiver():
+    class Failing(socket.socket):
+        failures = iter([errno.EMFILE, errno.ECONNABORTED])
+
+        def accept(self):
+            if number := next(self.failures, None):
+                raise OSError(number, os.strerror(number))
+            return super().accept()
+
+    receiver = Receiver(listener := Failing(fileno=listen(0).detach()), TraceStore(0))
+    receiver.port = listener.getsockname()[1]
+    assert (post(receiver, document())[0], len(read(receiver).spans)) == (200, 1)
+    receiver.close()
 
 
 @pytest.mark.parametrize(
@@ -110,12 +159,7 @@ def test_too_many_spans_or_a_binding_that_never_closes_break_the_trace(receiver,
 )
 def test_a_missing_parent_breaks_the_trace_unless_it_may_be_a_gateways(receiver, keys, broken):
     post(receiver, document(parentSpanId="f" * 16, **keys))
-    assert (read(receiver)[1] is not None, receiver.traces.begin(TRACE).doubt()) == (
-        broken,
-        "a span's parent never arrived",
-    )
-    post(receiver, document(spanId="f" * 16))
-    assert (read(receiver)[1], receiver.traces.begin(TRACE).doubt()) == (None, None)
+    assert grade(receiver).phase is (Phase.BROKEN if broken else Phase.INCOMPLETE)
 
 
 def test_it_listens_on_loopback_only_and_leaves_a_busy_port_alone(receiver):
@@ -127,4 +171,4 @@ def test_it_listens_on_loopback_only_and_leaves_a_busy_port_alone(receiver):
 
 def test_the_flush_deadline_holds_against_a_receiver_that_never_answers():
     with socket.create_server(("127.0.0.1", 0)) as silent:
-        assert "within 50 ms" in Wire(f"http://127.0.0.1:{silent.getsockname()[1]}").send([], 0.05)
+        assert "within 50 ms" in deliver(Wire(silent.getsockname()[1], 0.05))

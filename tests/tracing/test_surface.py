@@ -14,7 +14,7 @@ USE = """
 
 
 def test_the_public_names_are_these():
-    names = ["component", "evals", "flush", "instrument", "session", "tool", "user", "workflow", "wrap"]
+    names = ["component", "evals", "flush", "instrument", "service", "session", "tool", "user", "workflow", "wrap"]
     assert hajer.__all__ == ["__version__", *names]
     assert all(getattr(hajer, name).__doc__ for name in names)
     assert hajer.evals.__all__ == ["bind", "provider"]

@@ -7,6 +7,7 @@ import click
 
 from hajer.engine.flags import split_arguments
 from hajer.errors import HajerError
+from hajer.files import JS_FOLDER
 from hajer.settings import load_settings
 
 
@@ -45,6 +46,12 @@ def _rate(_context: object, _parameter: object, rate: float | None) -> float | N
     return rate
 
 
+def _print_extension(context: click.Context, _parameter: object, asked: bool) -> None:
+    if asked:
+        click.echo(JS_FOLDER / "extension" / "index.mjs")
+        context.exit()
+
+
 @click.command(
     cls=_Eval, epilog="The flags of `promptfoo eval`, such as -j, --repeat and -o, work too: see --engine-help."
 )
@@ -67,6 +74,14 @@ def _rate(_context: object, _parameter: object, rate: float | None) -> float | N
 @click.option("--verbose", is_flag=True, help="Show what the engine and the app print, and keep the engine's logs.")
 @click.option("--install-only", is_flag=True, help="Install or repair the engine, and run nothing.")
 @click.option("--engine-help", is_flag=True, help="List the flags of `promptfoo eval`.")
+@click.option(
+    "--print-extension",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_print_extension,
+    help="Print the path of the promptfoo extension that checks metadata.hajer.",
+)
 @click.pass_context
 def command(ctx: click.Context, /, watch: bool, install_only: bool, engine_help: bool, **options: Any) -> None:
     """Run suites on the pinned promptfoo, and grade each test on its trace.

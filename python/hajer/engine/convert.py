@@ -1,20 +1,32 @@
 """The engine's spans and rows, to and from Hajer's."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from hajer.engine.launch import Message
 from hajer.payload.model import Assertion, Result, TokenUsage
+from hajer.protocol import EngineSpan, PlannedTest, Row, RowAssertion
 from hajer.redaction import Redactor
 from hajer.spans.model import ReceivedSpan
+from hajer.spans.order import in_start_order
+from hajer.spans.tools import arguments_key
 
 _KINDS = dict(enumerate(("unspecified", "internal", "server", "client", "producer", "consumer")))
+_MICROSECOND = 1000
 _HIDDEN = "[REDACTED]"
 _NAME_CHARS, _TEXT_CHARS = 1024, 4096
 
 
-def to_engine_span(span: ReceivedSpan) -> Message:
+def to_engine_spans(spans: Iterable[ReceivedSpan]) -> list[EngineSpan]:
+    """The engine breaks a tie of start times by the end, so here each span starts at least a microsecond later."""
+    converted, start_ns = [], -_MICROSECOND
+    for span in in_start_order(spans):
+        start_ns = max(span.start_ns, start_ns + _MICROSECOND)
+        converted.append(_to_engine_span(span, start_ns))
+    return converted
+
+
+def _to_engine_span(span: ReceivedSpan, start_ns: int) -> EngineSpan:
     """As the engine's own receiver stores it. Whole milliseconds would lose the order of nested tools."""
     added = {
         "otel.scope.name": span.scope,
@@ -22,20 +34,26 @@ def to_engine_span(span: ReceivedSpan) -> Message:
         "otel.span.kind": _KINDS.get(span.kind, "unspecified"),
         "otel.span.kind_code": span.kind,
     }
-    shape = {
+    shape: EngineSpan = {
         "spanId": span.span_id,
-        "parentSpanId": span.parent_span_id,
         "name": span.name,
-        "startTime": span.start_ns / 1e6,
-        "endTime": span.end_ns / 1e6 or None,
+        "startTime": start_ns / 1e6,
         "attributes": span.attributes | added,
         "statusCode": span.status_code,
-        "statusMessage": span.status_message or None,
+        "tool": span.tool,
     }
-    return {key: value for key, value in shape.items() if value is not None}
+    if span.parent_span_id:
+        shape["parentSpanId"] = span.parent_span_id
+    if span.end_ns:
+        shape["endTime"] = max(span.end_ns, start_ns) / 1e6
+    if span.status_message:
+        shape["statusMessage"] = span.status_message
+    if shape["tool"] and (key := arguments_key(span.attributes)):
+        shape["argumentsKey"] = key
+    return shape
 
 
-def from_engine_span(trace_id: str, span: Message) -> ReceivedSpan:
+def from_engine_span(trace_id: str, span: EngineSpan) -> ReceivedSpan:
     attributes = span.get("attributes") or {}
     return ReceivedSpan(
         trace_id,
@@ -67,13 +85,13 @@ def hide_attributes(span: ReceivedSpan, patterns: Sequence[str]) -> ReceivedSpan
     return span._replace(name=name, status_message=message, attributes=hide(span.attributes))
 
 
-def to_result(row: Message, test: Message, eval_id: str, redactor: Redactor, output_chars: int) -> Result:
+def to_result(row: Row, test: PlannedTest, eval_id: str, redactor: Redactor, output_chars: int) -> Result:
     """A redacted result that has no spans yet."""
 
     def text(value: object, limit: int = _NAME_CHARS) -> str | None:
         return None if value is None else redactor.serialized(value, limit)
 
-    def assertion(each: Message) -> Assertion:
+    def assertion(each: RowAssertion) -> Assertion:
         return {
             "type": text(each.get("type")),
             "metric": text(each.get("metric")),

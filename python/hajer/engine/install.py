@@ -17,7 +17,7 @@ from hajer.errors import InstallError
 from hajer.files import JS_FOLDER
 from hajer.settings import Settings
 
-LAUNCHER = JS_FOLDER / "extension" / "launch.mjs"
+LAUNCHER = JS_FOLDER / "host" / "launch.mjs"
 _Built = tuple[list[Path], dict[str, Any]]
 
 

@@ -1,22 +1,23 @@
-"""A running engine: its process, its output and the channel to the extension inside it."""
+"""A running engine: its process, its output and the channel to the host inside it."""
 
 import contextlib
 import json
 import os
 import socket
 import subprocess
-import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from hajer.engine.install import Engine, quiet_environment
 from hajer.engine.processes import environment_without_key, kill_group, start_group
 from hajer.payload.encode import encode
 
-Message = dict[str, Any]
+if TYPE_CHECKING:
+    from hajer.protocol import Notice, Options, Question
+
 _TICK_SECONDS = 0.1
 
 
@@ -28,10 +29,7 @@ class Launch(NamedTuple):
     otlp_endpoint: str
     # None turns the response cache off.
     response_cache: Path | None
-    verbose: bool
-    check: bool
-    workflow: str | None
-    obligations: Sequence[str]
+    options: "Options"
     manifest: Path | None
     declared_obligations: Sequence[str]
 
@@ -44,20 +42,19 @@ def _environment(launch: Launch, channel: str) -> dict[str, str]:
         # A traceparent sent to the model's vendor would make every trace wait for spans that never come.
         "ANTHROPIC_OPEN_TELEMETRY_PROPAGATION": "false",
     }
-    logs = "0" if launch.verbose else "1"
+    logs = "0" if launch.options["verbose"] else "1"
     fixed = {
         "PROMPTFOO_TRACING_ENABLED": "true",
-        "PROMPTFOO_OTEL_LOCAL_EXPORT": "true",
+        "PROMPTFOO_OTEL_LOCAL_EXPORT": "false",
         "PROMPTFOO_DISABLE_DEBUG_LOG": logs,
         "PROMPTFOO_DISABLE_ERROR_LOG": logs,
         "PROMPTFOO_CACHE_PATH": str(launch.response_cache or launch.work_folder / "cache"),
         "HAJER_OTLP_ENDPOINT": launch.otlp_endpoint,
         "HAJER_EVAL_RUN_ID": launch.run_id,
-        "HAJER_EVAL_PYTHON": sys.executable,
         "HAJER_EVAL_HOOK_REPORT": channel,
-        "HAJER_EVAL_WORKER": "" if launch.check else str(Path(__file__).with_name("worker.py")),
-        "HAJER_EVAL_WORKFLOW": launch.workflow or "",
-        "HAJER_EVAL_OBLIGATIONS": json.dumps(list(launch.obligations)),
+        # For the suite's own hooks and for js/extension. The host reads its options from its standard input.
+        "HAJER_EVAL_WORKFLOW": launch.options["workflow"] or "",
+        "HAJER_EVAL_OBLIGATIONS": json.dumps(launch.options["obligations"]),
         "HAJER_EVAL_MANIFEST": str(launch.manifest or ""),
         "HAJER_EVAL_MANIFEST_OBLIGATIONS": json.dumps(list(launch.declared_obligations), separators=(",", ":")),
     }
@@ -77,7 +74,8 @@ class RunningEngine:
         # Not --verbose: its debug lines cut values short before they can be redacted. They go to the log file.
         flags = [] if launch.response_cache else ["--no-cache"]
         environment = _environment(launch, f"{self._listener.getsockname()[1]}:{self._token}")
-        self._process = start_group(engine.command("--no-write", *flags, *launch.arguments), environment, launch.folder)
+        command = engine.command("--no-write", *flags, *launch.arguments)
+        self._process = start_group(command, environment, launch.folder, json.dumps(launch.options).encode())
 
     def __enter__(self) -> "RunningEngine":
         return self
@@ -116,7 +114,7 @@ class RunningEngine:
             self._reader.join(1)
         return b"".join(self._output).decode(errors="replace")
 
-    def messages(self) -> Iterator[Message | None]:
+    def messages(self) -> Iterator["Notice | Question | None"]:
         """Each message until the engine ends, and None whenever it has been quiet for a moment."""
         while self._connection is None:
             if not self._accept() and self._process.poll() is not None:
@@ -158,7 +156,7 @@ class RunningEngine:
         self._connection = connection
         return True
 
-    def reply(self, question: Message, reply: object) -> None:
+    def reply(self, question: "Question", reply: object) -> None:
         """Safe from any thread."""
         assert self._connection
         answer = {"id": question["id"], "reply": reply}

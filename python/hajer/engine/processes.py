@@ -13,19 +13,26 @@ from hajer.errors import InstallError
 
 
 def start_group(
-    command: Sequence[str | Path], environment: Mapping[str, str], folder: Path | None = None
+    command: Sequence[str | Path], environment: Mapping[str, str], folder: Path | None = None, given: bytes = b""
 ) -> subprocess.Popen[bytes]:
-    """Its own group also keeps a terminal's Ctrl-C from reaching it before Hajer decides what that means."""
-    return subprocess.Popen(
+    """Its own group also keeps a terminal's Ctrl-C from reaching it before Hajer decides what that means.
+
+    `given` is all of its standard input.
+    """
+    process = subprocess.Popen(
         command,
         cwd=folder,
         env=environment,
-        stdin=subprocess.DEVNULL,
+        stdin=subprocess.PIPE if given else subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         start_new_session=True,
         creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
     )
+    if process.stdin:
+        with contextlib.suppress(OSError), process.stdin as stream:  # Its exit code will say why it did not read.
+            stream.write(given)
+    return process
 
 
 def kill_group(process: subprocess.Popen[bytes]) -> None:

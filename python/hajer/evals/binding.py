@@ -6,9 +6,8 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any, TypeVar, cast
 
-from hajer.evals.context import attributes_of, parent_of
+from hajer.evals.engine_context import attributes_of, parent_of
 from hajer.tracing import emitter
-from hajer.tracing.ambient import carrying
 from hajer.tracing.guard import Block, guarded
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -64,9 +63,7 @@ def _enter(stack: ExitStack, context: object) -> None:
     from opentelemetry import context as otel_context
     from opentelemetry import trace
 
-    parent, attributes = parent_of(context), attributes_of(context)
-    stack.enter_context(pipeline.bound(parent, attributes))
-    stack.enter_context(carrying(attributes))
+    parent = stack.enter_context(pipeline.bound(parent_of(context), attributes_of(context)))
     if parent and trace.get_current_span().get_span_context().trace_id != parent.trace_id:
         token = otel_context.attach(trace.set_span_in_context(trace.NonRecordingSpan(parent)))
         stack.callback(otel_context.detach, token)

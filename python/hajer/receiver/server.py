@@ -1,22 +1,28 @@
-"""OTLP/HTTP on loopback."""
+"""The loopback server: OTLP/HTTP from any exporter, and deliveries from the processes that Hajer watches."""
 
 import contextlib
 import json
 import socket
 import threading
+import time
 from http.server import BaseHTTPRequestHandler
 from typing import Any
 
+from hajer.protocol import ACCEPTED, DELIVERY_REQUEST, ISOLATE
 from hajer.receiver.ports import listen
 from hajer.receiver.store import TraceStore
 from hajer.spans.decode import OtlpError, decode_spans
 
 MAX_BODY_BYTES = 64 * 1024 * 1024
+# How HTTP/2 and TLS begin.
+_NOT_HTTP = (b"PRI ", b"\x16\x03")
+# OpenTelemetry sends a batch of this size at once, however long its delay is.
+_FULL_BATCH = 512
 
 
 class Receiver:
-    def __init__(self, listener: socket.socket) -> None:
-        self.traces = TraceStore()
+    def __init__(self, listener: socket.socket, traces: TraceStore) -> None:
+        self.traces, self._closed = traces, False
         self._listeners: dict[int, socket.socket] = {}
         self._serve(listener)
 
@@ -30,56 +36,79 @@ class Receiver:
         return None
 
     def close(self) -> None:
+        self._closed = True
         for listener in self._listeners.values():
             with contextlib.suppress(OSError):
                 listener.shutdown(socket.SHUT_RDWR)  # Wakes the thread in accept().
             listener.close()
 
     def _serve(self, listener: socket.socket) -> None:
-        def accept() -> None:
-            with contextlib.suppress(OSError):
-                while True:
-                    threading.Thread(target=self._talk, args=listener.accept(), daemon=True).start()
-
         self._listeners[listener.getsockname()[1]] = listener
-        threading.Thread(target=accept, daemon=True).start()
+        threading.Thread(target=self._accept, args=[listener], daemon=True).start()
+
+    def _accept(self, listener: socket.socket) -> None:
+        while not self._closed:
+            try:
+                threading.Thread(target=self._talk, args=listener.accept(), daemon=True).start()
+            except OSError:
+                time.sleep(0.01)  # The connection was given up, or waits in the backlog for a free descriptor.
+            except RuntimeError:
+                self.traces.lose_export("the receiver could not start a thread for an export; lower -j")
 
     def _talk(self, connection: socket.socket, address: Any) -> None:
         with connection, contextlib.suppress(OSError):
-            _Handler(connection, address, self)  # type: ignore[arg-type]
+            start = connection.recv(len(DELIVERY_REQUEST), socket.MSG_PEEK)
+            if start == DELIVERY_REQUEST:
+                self._take_deliveries(connection)
+            elif start.startswith(_NOT_HTTP):
+                cause = "an exporter spoke gRPC or TLS to the receiver; use the OTLP/HTTP exporter for evals"
+                self.traces.lose_export(cause, lasting=True)
+            else:
+                _Handler(connection, address, self)  # type: ignore[arg-type]
+
+    def _take_deliveries(self, connection: socket.socket) -> None:
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        process = None
+        try:
+            with connection.makefile("rb") as stream:
+                stream.read(len(DELIVERY_REQUEST))
+                while line := stream.readline(MAX_BODY_BYTES):
+                    self.traces.deliver(delivery := json.loads(line))
+                    process = delivery["process"]
+                    connection.sendall(ISOLATE if self.traces.isolates else ACCEPTED)
+        except (ValueError, KeyError, TypeError, AttributeError):
+            self.traces.lose_export("a process's spans were too large or cut short; emit smaller spans")
+        finally:
+            if process:
+                self.traces.lose_process(process)
 
 
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
     server: Receiver  # type: ignore[assignment]
+    # When this connection last sent a batch that was not full.
+    _exported_at = -1.0
 
     def do_POST(self) -> None:
         content_type = self.headers.get("Content-Type", "")
-        path = self.path.partition("?")[0]
+        # Any other path takes spans: an exporter that is given an endpoint in code adds nothing to it.
+        has_spans = not self.path.partition("?")[0].endswith(("/v1/metrics", "/v1/logs"))
         try:
             body = self._read_body()
-            if path == "/v1/traces":
+            if has_spans:
                 spans = decode_spans(body, content_type, self.headers.get("Content-Encoding", ""), MAX_BODY_BYTES)
-                self.server.traces.add(spans, self._binding())
-            elif path not in ("/v1/metrics", "/v1/logs"):  # Accepted and dropped, so that exporters do not retry.
-                raise OtlpError("post spans to /v1/traces", 404)
+                now, is_ours = time.monotonic(), self.headers.get("User-Agent", "").startswith("hajer/")
+                self.server.traces.add_exported(spans, is_prompt=is_ours or now - self._exported_at < 1)
+                self._exported_at = now if len(spans) < _FULL_BATCH else -1.0
         except OtlpError as error:
-            if error.status == 413:
-                self.server.traces.lose_spans("an export was refused as too large")
+            if has_spans:
+                self.server.traces.lose_export(f"an export was refused while it was open: {error}")
             self.close_connection = True
             self._answer(error.status, "application/json", json.dumps({"message": str(error)}).encode())
         else:
             is_json = "json" in content_type.lower()
-            body = b"{}" if is_json and "Hajer-Binding" not in self.headers else b""
-            self._answer(200, "application/json" if is_json else "application/x-protobuf", body)
-
-    def _binding(self) -> dict[str, Any] | None:
-        try:
-            binding = json.loads(self.headers.get("Hajer-Binding", "null"))
-            return binding and {key: binding[key] and str(binding[key]) for key in ("id", "trace", "closed", "problem")}
-        except (ValueError, KeyError, TypeError) as error:
-            raise OtlpError("the Hajer-Binding header is malformed") from error
+            self._answer(200, "application/json" if is_json else "application/x-protobuf", b"{}" * is_json)
 
     def _read_body(self) -> bytes:
         if "chunked" not in self.headers.get("Transfer-Encoding", "").lower():

@@ -1,137 +1,195 @@
-"""Every test's trace, and the spans that have found no test yet."""
+"""Every test's trace, and the way from a span to the right one."""
 
-import itertools
+import math
 import threading
 import time
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from hajer.receiver.trace import Trace
+from hajer.protocol import CHILD_ORIGIN, ORIGIN, UNBOUND, Delivery, End, Grade, Origin, Report
+from hajer.receiver.placement import Timeline
+from hajer.receiver.state import Conditions, assess
+from hajer.receiver.trace import Call, Phase, Sender, Trace
 from hajer.spans.model import ReceivedSpan
 
-_WORKER = "hajer.eval.worker"
-_MAX_STRAYS = 10_000
-# How long an open trace waits to hear from the process that its context went to.
-_ESCAPED_SECONDS = 0.5
+_MOST_UNKNOWN_TRACES = 10_000
+_SENDER_KEYS = ("service.name", "service.instance.id", "process.pid")
 
 
-class Patience(NamedTuple):
-    """promptfoo's own polling, and how long a test that needs its trace waits for a span that must exist."""
-
-    polls: int
-    stable_polls: int
-    poll_seconds: float
-    missing_span_seconds: float | None
+class Reading(NamedTuple):
+    spans: list[ReceivedSpan]
+    contested: list[tuple[ReceivedSpan, str]]
+    problem: str | None
 
 
 class TraceStore:
     """Safe from any thread."""
 
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
+    def __init__(self, flush_seconds: float, *, isolates: bool = False) -> None:
+        # Whether workers must serve no new test while one is watched. It is learnt from a tool span with no owner.
+        self.isolates = isolates
+        self._flush_seconds, self._lock = flush_seconds, threading.Lock()
         self._tests: dict[str, Trace] = {}
-        # Traces of no known test. Spans may outrun the news that their test began.
-        self._strays: OrderedDict[str, Trace] = OrderedDict()
-        # Spans of a worker's child processes, until the worker says which test it was serving; and its recent calls.
-        self._children: defaultdict[str, list[ReceivedSpan]] = defaultdict(list)
-        self._calls: defaultdict[str, list[tuple[int, int, Trace]]] = defaultdict(list)
-        self._silent_traces = 0
+        # Spans may outrun the news that their test began.
+        self._unknown: OrderedDict[str, Trace] = OrderedDict()
+        self._timelines: defaultdict[str, Timeline] = defaultdict(Timeline)
+        self._senders: defaultdict[object, Sender] = defaultdict(Sender)
+        self._heard_at: dict[str, float] = {}
+        # The work and strands that called a tool where a later test might have been the cause.
+        self._tool_makers: set[str] = set()
+        self._refusal: tuple[float, str] | None = None
 
     def begin(self, trace_id: str) -> Trace:
         with self._lock:
-            return self._tests.setdefault(trace_id, self._strays.pop(trace_id, Trace(trace_id)))
+            return self._test(trace_id)
 
-    def add(self, spans: Iterable[ReceivedSpan], binding: dict[str, Any] | None = None) -> None:
+    def end(self, trace: Trace, message: End) -> None:
         with self._lock:
-            if binding:
-                trace = self._trace(binding["trace"])
-                trace.bindings[binding["id"]] = bool(binding["closed"])
-                trace.loss = trace.loss or binding["problem"]
-            for (trace_id, worker), group in itertools.groupby(spans, _source):
-                if worker and not binding and trace_id not in self._tests:
-                    self._place(worker, group)
+            trace.end, trace.active_at = message, time.monotonic()
+            for id in message["parents"]:  # The engine may have exported them here too.
+                trace.application_spans -= trace.spans.pop(id, None) is not None
+
+    def add_from_engine(self, trace: Trace, spans: Iterable[ReceivedSpan], source: str) -> None:
+        with self._lock:
+            for span in spans:
+                if source == "fetched":
+                    _add_remote(trace, span, self._sender(source, is_prompt=True))
                 else:
-                    self._trace(trace_id).add(group, remote=not binding)
+                    trace.add(span, by_application=source == "application" or span.tool is not None)
 
-    def lose_spans(self, cause: str) -> None:
-        """Spans were dropped unread, so any test that is not graded yet may lack them."""
+    def add_exported(self, spans: Iterable[ReceivedSpan], *, is_prompt: bool) -> None:
+        """Spans that came over OTLP."""
         with self._lock:
-            for trace in self._tests.values():
-                if not trace.graded:
-                    trace.loss = trace.loss or f"{cause} while it was open; export smaller batches"
+            for span in spans:
+                origin = _origin(span.attributes.pop(CHILD_ORIGIN, None))
+                # The app's own exporter repeats what its process has delivered.
+                if ORIGIN not in span.attributes:
+                    key = repr([span.attributes.get(key) for key in _SENDER_KEYS])
+                    self._route(span, origin, self._sender(key, is_prompt=is_prompt or bool(origin)), is_child=True)
 
-    def end(self, trace: Trace, reports: list[dict[str, Any]], *, cached: bool, fetched: bool) -> None:
+    def deliver(self, delivery: Delivery) -> None:
+        """Raises TypeError, KeyError or ValueError for one that is malformed."""
+        process, survivors = delivery["process"], frozenset(delivery["survivors"])
+        spans = [ReceivedSpan(*fields) for fields in delivery["spans"]]
         with self._lock:
-            trace.end(reports, cached=cached, fetched=fetched)
-            for report in reports:
-                self._calls[report["worker"]].append((int(report["startNs"]), int(report["endNs"]), trace))
-                self._place(report["worker"], self._children.pop(report["worker"], []))
+            self._heard_at[process] = time.monotonic()
+            for fields in delivery["reports"]:
+                self._note_report(process, Report(**fields), survivors)
+            for span in spans:
+                span.attributes.pop(CHILD_ORIGIN, None)
+                origin = _origin(span.attributes.pop(ORIGIN, None)) or Origin(process)
+                is_child = origin.process != process
+                continues_trace = is_child and not (origin.work and origin.owner == span.trace_id)
+                self._route(span, origin, self._sender(process, is_prompt=True) if continues_trace else None, is_child)
+            self.isolates |= not survivors.isdisjoint(self._tool_makers)
 
-    def add_local(self, trace: Trace, span: ReceivedSpan, *, remote: bool, application: bool) -> None:
-        """A span that the engine made or fetched."""
+    def lose_process(self, process: str) -> None:
         with self._lock:
-            trace.add([span], remote=remote, application=application)
+            for call in self._timelines[process].calls:
+                if not call.report.closed_ns:
+                    self._tests[call.report.trace].refuse(
+                        "its process ended or lost its connection while the test was watched; fix the test that"
+                        " crashed it, or raise HAJER_TRACE_FLUSH_TIMEOUT_MS"
+                    )
 
-    def settle(self, trace: Trace, patience: Patience) -> None:
-        """Wait as promptfoo does, until the count stops changing, and longer while spans are plainly missing."""
-        start, count, stable = time.monotonic(), len(trace.spans), 1
-        for polls in itertools.count(1):
-            with self._lock:
-                waited = time.monotonic() - start
-                settled = stable >= patience.stable_polls
-                if patience.missing_span_seconds is not None:
-                    # An app that has kept silent four times will not be waited for in every test.
-                    if not trace.has_evidence and self._silent_traces < 4:
-                        if waited < patience.missing_span_seconds:
-                            settled, polls = False, 0
-                        else:
-                            self._silent_traces += 1
-                    if trace.lacks_a_known_span and waited < patience.missing_span_seconds:
-                        polls = 0
-                    unheard = not trace.has_remote_span and waited < _ESCAPED_SECONDS
-                    settled = settled and not unheard and not trace.has_gaps
-                if trace.has_evidence:
-                    self._silent_traces = 0
-                if settled or polls >= patience.polls or trace.loss:
-                    trace.doubted = trace.doubt() if patience.missing_span_seconds else None
-                    return
-            time.sleep(patience.poll_seconds)
-            stable, count = (stable + 1 if len(trace.spans) == count else 1), len(trace.spans)
-
-    def read(self, trace: Trace, *, grading: bool) -> tuple[list[ReceivedSpan], str | None]:
-        """The spans so far, and why they may not be graded."""
+    def lose_export(self, cause: str, *, lasting: bool = False) -> None:
+        """Spans were dropped unread, so any open trace that involves another process may lack them."""
         with self._lock:
-            trace.graded |= grading
-            return list(trace.spans.values()), trace.problem()
+            if not self._refusal or self._refusal[0] != math.inf:
+                self._refusal = (math.inf if lasting else time.monotonic(), cause)
 
-    def take(self, trace: Trace) -> list[ReceivedSpan]:
+    def grade(self, trace: Trace, asked: Grade) -> Reading | None:
+        """None while the trace is watched."""
+        with self._lock:
+            if trace.state.phase in (Phase.OPEN, Phase.WATCHED) and asked["need"] != "untraced":
+                if all(report.closed_ns for report in trace.reports):
+                    self._gather(trace)
+                state = assess(
+                    trace, asked, Conditions(time.monotonic(), self._flush_seconds, self._refusal, self._heard_at)
+                )
+                trace.state = trace.state if trace.problem else state
+                if trace.state.phase is Phase.WATCHED:
+                    return None
+            return Reading(list(trace.spans.values()), list(trace.contested.values()), trace.problem)
+
+    def read(self, trace: Trace) -> Reading:
+        with self._lock:
+            return Reading(list(trace.spans.values()), [], trace.problem)
+
+    def take(self, trace: Trace, *, at_last: bool = False) -> list[ReceivedSpan]:
         """The spans that were not taken before. The store lets go of them."""
         with self._lock:
+            if at_last or all(report.closed_ns for report in trace.reports):
+                self._gather(trace)
             spans, trace.spans = trace.spans, {}
             trace.taken.update(spans)
             return list(spans.values())
 
-    def _trace(self, trace_id: str) -> Trace:
-        if trace := self._tests.get(trace_id):
-            return trace
-        if trace_id not in self._strays and len(self._strays) >= _MAX_STRAYS:
-            self._strays.popitem(last=False)
-        return self._strays.setdefault(trace_id, Trace(trace_id))
+    def _gather(self, trace: Trace) -> None:
+        # With no binding, as when the decorator was forgotten, all that the call did is the test's.
+        for span in () if any(report.bound for report in trace.reports) else trace.unbound:
+            trace.add(span)
+        trace.unbound = []
+        for call in trace.calls.values():
+            self._timelines[call.process].place(trace, call)
 
-    def _place(self, worker: str, spans: Iterable[ReceivedSpan]) -> None:
-        """Give each span to its own trace if that is a test's, else to the call during which it started."""
-        calls = self._calls[worker]
-        for span in spans:
-            start, end, trace = next((call for call in reversed(calls) if call[0] <= span.start_ns), (0, 0, None))
-            if own := self._tests.get(span.trace_id):
-                own.add([span], remote=True)
-            elif trace and start <= span.start_ns <= end:
-                trace.add([span], remote=True)
-            elif not calls or span.start_ns > calls[-1][1]:
-                self._children[worker].append(span)
+    def _note_report(self, process: str, report: Report, survivors: frozenset[str]) -> None:
+        trace = self._test(report.trace)
+        if not (call := trace.calls.get((process, report.start_ns))):
+            call = trace.calls[process, report.start_ns] = Call(process, report)
+            self._timelines[process].calls.append(call)
+        if report.propagations > call.report.propagations:
+            trace.active_at = time.monotonic()
+        call.report, call.reported_at, call.survivors = report, time.monotonic(), survivors
+
+    def _route(self, span: ReceivedSpan, origin: Origin | None, sender: Sender | None, is_child: bool) -> None:
+        named = self._tests.get(span.trace_id)
+        if origin and origin.work == UNBOUND:
+            self._test(origin.owner).unbound.append(span)
+        elif not origin or (named and (sender or span.trace_id != origin.owner)):
+            _add_remote(named or self._unknown_trace(span.trace_id), span, sender)
+        elif origin.owner and not _is_released(owner := self._test(origin.owner), span, origin):
+            owner.add(span)
+            is_deferred = any(span.start_ns > (report.end_ns or math.inf) for report in owner.reports)
+            if (is_child or is_deferred) and span.tool:
+                self._tool_makers |= {origin.work, origin.strand}
+                self._timelines[origin.process].add(span, origin)
+        else:
+            self._timelines[origin.process].add(span, origin._replace(owner=""))
+            self.isolates |= span.tool is not None
+
+    def _sender(self, key: object, *, is_prompt: bool) -> Sender:
+        self._senders[key].is_prompt |= is_prompt
+        return self._senders[key]
+
+    def _test(self, trace_id: str) -> Trace:
+        if trace_id not in self._tests:
+            self._tests[trace_id] = self._unknown.pop(trace_id, Trace(trace_id))
+        return self._tests[trace_id]
+
+    def _unknown_trace(self, trace_id: str) -> Trace:
+        if trace_id not in self._unknown and len(self._unknown) >= _MOST_UNKNOWN_TRACES:
+            self._unknown.popitem(last=False)
+        return self._unknown.setdefault(trace_id, Trace(trace_id))
 
 
-def _source(span: ReceivedSpan) -> tuple[str, str | None]:
-    worker = span.attributes.pop(_WORKER, None)
-    return span.trace_id, worker if isinstance(worker, str) else None
+def _origin(text: object) -> Origin | None:
+    return Origin(*text.split(":")[:4]) if isinstance(text, str) else None
+
+
+def _add_remote(trace: Trace, span: ReceivedSpan, sender: Sender | None) -> None:
+    trace.add(span)
+    if sender:
+        trace.senders.add(sender)
+        trace.remote_ids.add(span.span_id)
+
+
+def _is_released(owner: Trace, span: ReceivedSpan, origin: Origin) -> bool:
+    """A child that a library started during a test, and that outlived its watch, has become a service."""
+    return any(
+        origin.work in call.survivors
+        and not call.report.leftover
+        and span.start_ns > (call.report.closed_ns or math.inf)
+        for call in owner.calls.values()
+    )

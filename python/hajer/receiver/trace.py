@@ -1,123 +1,120 @@
-"""One test's trace, and whether it is whole, open or broken."""
+"""One test's trace: its spans, what is known of the call that made it, and its state."""
 
+import enum
 import time
-from collections.abc import Iterable
-from typing import Any
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from hajer.protocol import End, Report
 from hajer.spans.model import ReceivedSpan
 
 MAX_SPANS = 100_000
-# Server and consumer spans have their parent in another process, and so does any span with this flag.
-_ENTRY_KINDS = (2, 5)
-_REMOTE_PARENT = 0x200
+REFUSAL = "[E_TRACE_BROKEN] the trace cannot be graded: "
+
+
+class Phase(enum.Enum):
+    OPEN = "the call is running, or nobody has asked for its trace"
+    WATCHED = "more spans may come"
+    WHOLE = "graded"
+    INCOMPLETE = "graded, although a service that was given its context sent nothing"
+    BROKEN = "it may not be graded"
+    OVERTAKEN = "graded, and then a span came that the verdict should have seen"
+
+
+class State(NamedTuple):
+    phase: Phase
+    cause: str = ""
+
+
+@dataclass(eq=False)
+class Sender:
+    """A process, other than the test's worker, that sends spans."""
+
+    # Whether it is known to send them within moments. OpenTelemetry's default is a batch every five seconds.
+    is_prompt: bool = False
+
+
+@dataclass(eq=False)
+class Call:
+    """One attempt at the provider's call, or one `bind` block, as its process last reported it."""
+
+    process: str
+    report: Report
+    reported_at: float = field(default_factory=time.monotonic)
+    # The ids of the process's surviving work when the watch was over.
+    survivors: frozenset[str] = frozenset()
 
 
 class Trace:
     def __init__(self, id: str = "") -> None:
-        self.id = id
+        self.id, self.state = id, State(Phase.OPEN)
         self.spans: dict[str, ReceivedSpan] = {}
-        # Ids of the spans already handed to the payload, and of the engine's own.
+        # The ids of the spans already handed to the payload.
         self.taken: set[str] = set()
-        self.engine_ids: set[str] = set()
-        # The parents that other processes' spans name, and whether the process that named one also made it.
-        self.parents: dict[str, bool] = {}
-        self.bindings: dict[str, bool] = {}
-        # What the Python worker saw of each attempt at the call.
-        self.reports: list[dict[str, Any]] = []
-        self.loss: str | None = None
-        self.has_application_span = False
-        self.has_remote_span = False
-        self.cached = False
-        # Whether the suite fetches its spans from a `tracing.provider`.
-        self.fetched = False
-        self.ended_at: float | None = None
-        self.graded = False
-        self.doubted: str | None = None
-        self.late = 0
+        # Tool calls that may be this test's or another's, each with the reason.
+        self.contested: dict[str, tuple[ReceivedSpan, str]] = {}
+        # Spans from outside the provider's `bind` block. They count if it turns out to have none.
+        self.unbound: list[ReceivedSpan] = []
+        self.calls: dict[tuple[str, int], Call] = {}
+        self.senders: set[Sender] = set()
+        # Those of `spans` that the senders gave it by its id.
+        self.remote_ids: set[str] = set()
+        self.end: End | None = None
+        self.began_at = time.monotonic()
+        # When the call returned or its context was last passed on.
+        self.active_at = self.began_at
+        self.application_spans = self.late_spans = 0
 
-    def add(self, spans: Iterable[ReceivedSpan], *, remote: bool, application: bool = True) -> None:
-        for span in spans:
-            known = self.spans.get(span.span_id)
+    @property
+    def reports(self) -> list[Report]:
+        return [call.report for call in self.calls.values()]
+
+    @property
+    def is_graded(self) -> bool:
+        return self.state.phase in (Phase.WHOLE, Phase.INCOMPLETE, Phase.OVERTAKEN)
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether its process found itself quiet after the call, and nothing else can have spans."""
+        return bool(self.calls) and all(
+            report.closed_ns and not (report.propagations or report.started_process) for report in self.reports
+        )
+
+    @property
+    def problem(self) -> str | None:
+        """Why no pass may rest on it, with the fix."""
+        return REFUSAL + self.state.cause if self.state.phase in (Phase.BROKEN, Phase.OVERTAKEN) else None
+
+    def add(self, span: ReceivedSpan, *, by_application: bool = True) -> None:
+        """A span that was sent while it ran is sent again when it has ended."""
+        known = self.spans.get(span.span_id)
+        if known or span.span_id in self.taken or (self.end and span.span_id in self.end["parents"]):
             if known and not known.end_ns:
                 self.spans[span.span_id] = span
-            if known or span.span_id in self.taken or (remote and span.span_id in self.engine_ids):
-                continue
-            if len(self.spans) + len(self.taken) >= MAX_SPANS:
-                self.loss = self.loss or f"it has over {MAX_SPANS:,} spans; emit fewer"
-                return
-            self.spans[span.span_id] = span
-            self.has_application_span |= application
-            self.has_remote_span |= remote
-            if remote and span.parent_span_id and span.trace_id == self.id:
-                self.parents[span.parent_span_id] = span.kind not in _ENTRY_KINDS and not span.flags & _REMOTE_PARENT
-            self.late += self.graded
+            return
+        if len(self.spans) + len(self.taken) >= MAX_SPANS:
+            self.refuse(f"it has over {MAX_SPANS:,} spans; emit fewer")
+            return
+        if "hajer.arguments.lost" in span.attributes:
+            self.refuse(f"the arguments of `{span.name}` could not be read; pass the tool plain values")
+        self.spans[span.span_id] = span
+        self.application_spans += by_application
+        self._note_if_late(span)
 
-    def end(self, reports: list[dict[str, Any]], *, cached: bool, fetched: bool) -> None:
-        self.fetched = fetched
-        self.ended_at, self.reports, self.cached = time.monotonic(), reports, cached
-        self.loss = self.loss or next(filter(None, (report.get("problem") for report in reports)), None)
+    def contest(self, span: ReceivedSpan, why: str) -> None:
+        if span.span_id not in self.contested:
+            self._note_if_late(span)
+        self.contested[span.span_id] = (span, why)
 
-    @property
-    def is_whole(self) -> bool:
-        """The binding closed, its spans arrived, and no trace context left the process."""
-        return bool(self.reports) and all(report.get("bound") and not report["escaped"] for report in self.reports)
+    def refuse(self, cause: str) -> None:
+        if not self.problem:
+            self.state = State(Phase.OVERTAKEN if self.is_graded else Phase.BROKEN, cause)
 
-    @property
-    def propagated(self) -> bool:
-        return any(report.get("propagated") for report in self.reports)
-
-    @property
-    def has_evidence(self) -> bool:
-        return self.has_application_span or any(self.bindings.values())
-
-    @property
-    def missing_parents(self) -> set[str]:
-        """Spans end inside out, so one whose parent is missing means that more are coming."""
-        return self.parents.keys() - self.spans.keys() - self.engine_ids
-
-    @property
-    def has_gaps(self) -> bool:
-        return not all(self.bindings.values()) or bool(self.missing_parents)
-
-    @property
-    def lacks_a_known_span(self) -> bool:
-        """A gateway may name a parent that it never exports. A service that exports its spans should not."""
-        return any(self.parents[parent] for parent in self.missing_parents)
-
-    def doubt(self) -> str | None:
-        """What an open trace, which is graded all the same, may still lack."""
-        if self.missing_parents:
-            return "a span's parent never arrived"
-        if not self.has_remote_span and self.propagated:
-            return "the trace's context was sent to another process, and no span came back"
-        return None
-
-    def problem(self) -> str | None:
-        """Why the trace may not be graded, with the fix. Asked once an open trace has had time to settle."""
-        if self.loss:
-            cause = self.loss
-        elif not all(self.bindings.values()):
-            cause = "its binding sent some spans and never closed; let the `hajer.evals.bind` block finish"
-        elif self.lacks_a_known_span and not self.is_whole:
-            cause = (
-                "a service sent a span but not its parent; have it export sooner, or raise HAJER_TRACE_FLUSH_TIMEOUT_MS"
-            )
-        elif self.fetched and not self.has_remote_span and (self.propagated or not self.has_evidence):
-            cause = (
-                "the suite's tracing.provider returned no span of it; check its endpoint, or raise tracing.queryDelay"
-            )
-        elif self.has_evidence:
-            return None
-        elif self.cached:
-            cause = "the response came from the cache, so the app did not run; leave out --cache"
-        elif self.reports:
-            cause = (
-                "the provider bound no test and emitted no span; decorate it with @hajer.evals.provider,"
-                " and install Hajer with its `evals` extra in the provider's Python"
-            )
-        else:
-            cause = (
-                "no span of the application arrived; have it continue the `traceparent` it is given and export OTLP"
-                " to the receiver on 127.0.0.1 (HAJER_EVAL_OTLP_PORT), with tracing on and a short batch delay"
-            )
-        return f"[E_TRACE_BROKEN] the trace cannot be graded: {cause}"
+    def _note_if_late(self, span: ReceivedSpan) -> None:
+        if self.is_graded:
+            self.late_spans += 1
+            if span.tool or span.failed:
+                self.refuse(
+                    f"`{span.name}` arrived after the test was graded; wait for it in the provider,"
+                    " have its service export sooner, or raise HAJER_TRACE_FLUSH_TIMEOUT_MS"
+                )

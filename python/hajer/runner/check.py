@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from hajer.protocol import Plan
 from hajer.redaction import redactor_for
 from hajer.review.terminal import json_text, table
 from hajer.runner.context import Context
@@ -14,7 +15,7 @@ class Listing:
         self._context = context
         self._suites: list[dict[str, Any]] = []
 
-    def add(self, job: Job, plan: dict[str, Any]) -> None:
+    def add(self, job: Job, plan: Plan) -> None:
         redactor = redactor_for(self._context.settings)
         tests = [
             {

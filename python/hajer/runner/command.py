@@ -11,11 +11,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hajer.engine.install import ensure_engine, forget_damage
-from hajer.engine.launch import Message
 from hajer.project.manifest import find_manifest
 from hajer.receiver.ports import listen_anywhere
 from hajer.runner.console import Console
-from hajer.runner.context import Context, start
+from hajer.runner.context import Context, Part, start
 from hajer.runner.request import Job, Request, plan_jobs
 from hajer.runner.signals import Interrupts
 from hajer.settings import Settings
@@ -49,17 +48,13 @@ def evaluate(request: Request, settings: Settings, interrupts: Interrupts, writt
     for number, job in enumerate(jobs):
         if reruns and reruns[number] == []:
             continue
-        options = {
-            "only": reruns[number] if reruns else None,
-            "outputSuffix": job.suite_id if len(jobs) > 1 else None,
-            "takenOutputs": outputs,
-        }
-        outcome = _run(context, job, options)
+        part = Part(reruns[number] if reruns else None, job.suite_id if len(jobs) > 1 else None, outputs)
+        outcome = _run(context, job, part)
         if _may_be_damage(outcome) and forget_damage(settings):
             context.console.say("the engine's files are damaged; repairing them and starting again")
             if outcome.run and outcome.run.path:
                 shutil.rmtree(outcome.run.path.parent, ignore_errors=True)
-            outcome = _run(context, job, options)
+            outcome = _run(context, job, part)
         outputs += outcome.plan["outputs"] if outcome.plan else []
 
         from hajer.runner.verdict import Verdict
@@ -74,19 +69,23 @@ def evaluate(request: Request, settings: Settings, interrupts: Interrupts, writt
     return verdict.close(began)
 
 
-def _run(context: Context, job: Job, options: Message) -> "Outcome":
+def _run(context: Context, job: Job, part: Part) -> "Outcome":
     engine = ensure_engine(context.settings, context.console.say)
     with contextlib.ExitStack() as stack:
         listener = stack.enter_context(listen_anywhere(context.settings.eval_otlp_port))
-        started = start(context, engine, job, listener.getsockname()[1], options)
+        started = start(context, engine, job, listener.getsockname()[1], part)
         stack.enter_context(started.engine)
         stack.enter_context(context.interrupts.deferred(started.engine.interrupt))
 
         import hajer.runner.verdict  # noqa: F401
         from hajer.receiver.server import Receiver
+        from hajer.receiver.store import TraceStore
         from hajer.runner.suite import follow
 
-        receiver = Receiver(listener)
+        settings = context.settings
+        receiver = Receiver(
+            listener, TraceStore(settings.trace_flush_timeout_ms / 1000, isolates=settings.eval_isolate)
+        )
         stack.callback(receiver.close)
         return follow(context, started, receiver)
 

@@ -1,12 +1,13 @@
 """What the suites of one command share, and starting the engine for one of them."""
 
 import os
+import sys
 import time
 from pathlib import Path
 from typing import NamedTuple
 
 from hajer.engine.install import Engine
-from hajer.engine.launch import Launch, Message, RunningEngine
+from hajer.engine.launch import Launch, RunningEngine
 from hajer.project.manifest import Manifest
 from hajer.runner.console import Console
 from hajer.runner.request import Job, Request
@@ -24,17 +25,24 @@ class Context(NamedTuple):
 
 
 class Started(NamedTuple):
-    """`folder` is named for the run's id and holds the engine's `work_folder`. `options` go to the extension."""
+    """`folder` is named for the run's id and holds the engine's `work_folder`."""
 
     job: Job
     folder: Path
     work_folder: Path
     at: float
     engine: RunningEngine
-    options: Message
 
 
-def start(context: Context, engine: Engine, job: Job, port: int, options: Message) -> Started:
+class Part(NamedTuple):
+    """What sets one suite's run apart from the command's others."""
+
+    only: list[str] | None
+    output_suffix: str | None
+    taken_outputs: list[str]
+
+
+def start(context: Context, engine: Engine, job: Job, port: int, part: Part) -> Started:
     request, settings, manifest = context.request, context.settings, context.manifest
     folder = Path(settings.cache_dir, "runs", f"evalrun_{os.urandom(16).hex()}")
     launch = Launch(
@@ -45,13 +53,20 @@ def start(context: Context, engine: Engine, job: Job, port: int, options: Messag
         work_folder=folder / "engine",
         otlp_endpoint=f"http://127.0.0.1:{port}",
         response_cache=Path(settings.cache_dir, "responses") if request.cache else None,
-        verbose=request.verbose,
-        check=request.check,
-        workflow=request.workflow,
-        obligations=request.obligations,
+        options={
+            "python": sys.executable,
+            "worker": str(Path(__file__).parents[1] / "evals" / "worker.py"),
+            "check": request.check,
+            "verbose": request.verbose,
+            "workflow": request.workflow,
+            "obligations": list(request.obligations),
+            "only": part.only,
+            "shard": list(request.shard) if request.shard else None,
+            "outputSuffix": part.output_suffix,
+            "takenOutputs": part.taken_outputs,
+            "wantedPort": settings.eval_otlp_port,
+        },
         manifest=manifest.path if manifest else None,
         declared_obligations=[obligation.id for obligation in manifest.obligations] if manifest else [],
     )
-    wishes = {"check": request.check, "verbose": request.verbose, "shard": request.shard}
-    greeting = wishes | options | {"wantedPort": settings.eval_otlp_port}
-    return Started(job, folder, launch.work_folder, time.time(), RunningEngine(engine, launch), greeting)
+    return Started(job, folder, launch.work_folder, time.time(), RunningEngine(engine, launch))

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from hajer._version import __version__
 from hajer.engine import pin
-from hajer.engine.launch import Message
 from hajer.payload.model import Git, Payload, Result
 from hajer.payload.notes import Shard, Stretch, partial_note, repeat_note, rows_notes, shard_note
 from hajer.payload.totals import Totals
+from hajer.protocol import Plan
 from hajer.redaction import Redactor
 from hajer.runner.request import Job, Request
 from hajer.runner.session import Session
@@ -28,14 +28,14 @@ class Facts(NamedTuple):
 
 
 def build_payload(job: Job, request: Request, session: Session, facts: Facts, redactor: Redactor) -> Payload:
-    plan = session.plan or {}
+    plan = session.plan
     results = session.results.finish() if session.results is not None else []
     totals = Totals()
     for result in results:
         totals.add(result)
     empty_shard = facts.finished and not results and request.shard
-    description = plan.get("description") or job.description
-    warnings = [*plan.get("warnings", [])[:MAX_WARNINGS], *session.warnings()[:MAX_WARNINGS]]
+    description = (plan and plan["description"]) or job.description
+    warnings = [*(plan["warnings"] if plan else [])[:MAX_WARNINGS], *session.warnings()[:MAX_WARNINGS]]
     notes = _notes(plan, request, results) if plan else []
     return {
         "schemaVersion": 1,
@@ -48,7 +48,7 @@ def build_payload(job: Job, request: Request, session: Session, facts: Facts, re
             "version": pin.version(),
             "lockfileDigest": pin.lockfile_digest(),
             "nodeVersion": session.node_version,
-            "evalId": plan.get("evalId"),
+            "evalId": plan["evalId"] if plan else None,
         },
         "sdk": {"version": __version__},
         "git": facts.git,
@@ -56,7 +56,7 @@ def build_payload(job: Job, request: Request, session: Session, facts: Facts, re
         "config": {
             "path": job.path and redactor.text(job.path, 4096),
             "description": description and redactor.text(description, 1024),
-            "providerIds": [redactor.text(id, 1024) for id in plan.get("providerIds", [])],
+            "providerIds": [redactor.text(id, 1024) for id in plan["providerIds"]] if plan else [],
         },
         "filters": {"workflowId": request.workflow, "obligationIds": list(request.obligations)},
         "stats": totals.stats(round((time.time() - facts.started) * 1000)),
@@ -65,7 +65,7 @@ def build_payload(job: Job, request: Request, session: Session, facts: Facts, re
     }
 
 
-def _notes(plan: Message, request: Request, results: list[Result]) -> list[str]:
+def _notes(plan: Plan, request: Request, results: list[Result]) -> list[str]:
     notes = [repeat_note(plan["repeat"])] if plan["repeat"] > 1 else []
     own = {test["id"]: test["repeat"] for test in plan["tests"] if test["id"] and test["repeat"] != plan["repeat"]}
     notes += [repeat_note(times, id) for id, times in own.items()]
@@ -78,7 +78,7 @@ def _notes(plan: Message, request: Request, results: list[Result]) -> list[str]:
     return notes
 
 
-def _stretches(plan: Message, results: list[Result]) -> Iterator[Stretch]:
+def _stretches(plan: Plan, results: list[Result]) -> Iterator[Stretch]:
     """Where the tests lie that have no id or share one, and those whose own repeat count moves the later ones."""
     if len(results) != sum(test["rows"] for test in plan["tests"]):
         return  # With rows missing, counting cannot tell whose the others are.

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from hajer.engine.convert import hide_attributes, to_result
-from hajer.engine.launch import Message
 from hajer.payload.digest import TraceDigest
 from hajer.payload.model import Result
 from hajer.project.details import ResultDetails
 from hajer.project.locate import locate_tests
+from hajer.protocol import Plan, PlannedTest, Row
 from hajer.receiver.store import TraceStore
-from hajer.receiver.trace import Trace
+from hajer.receiver.trace import Phase, Trace
 from hajer.redaction import Redactor
 from hajer.settings import Settings
 from hajer.spans.model import ReceivedSpan
@@ -24,7 +24,7 @@ _SETTLE_SECONDS = 0.25
 
 class _Entry(NamedTuple):
     result: Result
-    test: Message
+    test: PlannedTest
     prompt: str | None
     vars: Any
     trace: Trace | None
@@ -32,14 +32,16 @@ class _Entry(NamedTuple):
 
 
 class Results:
-    def __init__(self, plan: Message, traces: TraceStore, settings: Settings, redactor: Redactor) -> None:
+    def __init__(self, plan: Plan, traces: TraceStore, settings: Settings, redactor: Redactor) -> None:
         self._plan, self._traces, self._settings = plan, traces, settings
         self._redactor = redactor
         self._tests = {test["position"]: test for test in plan["tests"]}
         self._hidden = [text for pattern in plan["hiddenAttributes"] if (text := str(pattern).strip().lower())]
         self._entries: list[_Entry] = []
         self.expected = sum(test["rows"] for test in plan["tests"])
-        self.not_passed = 0
+        self.not_passed = self.revoked = 0
+        # The traces that an assertion surely read.
+        self.asserted: set[Trace] = set()
 
     def __len__(self) -> int:
         return len(self._entries)
@@ -47,7 +49,7 @@ class Results:
     def visible(self, spans: list[ReceivedSpan]) -> list[ReceivedSpan]:
         return [hide_attributes(span, self._hidden) for span in spans] if self._hidden else spans
 
-    def add(self, row: Message, trace: Trace | None) -> Result:
+    def add(self, row: Row, trace: Trace | None) -> Result:
         redactor, test = self._redactor.knowing(row["vars"]), self._tests[row["position"]]
         result = to_result(row, test, self._plan["evalId"], redactor, self._settings.eval_output_max_chars)
         digest = TraceDigest(redactor, self._settings.eval_spans_max, _ATTRIBUTE_CHARS)
@@ -61,21 +63,25 @@ class Results:
     def wait_for_last_spans(self) -> None:
         """A test with no trace assertion was not held back for its open trace, but its result should show it."""
         traces = [(entry.trace, entry.test["hajer"]) for entry in self._entries if entry.trace]
-        traced = any(trace.has_remote_span for trace, _ in traces)
+        traced = any(trace.senders for trace, _ in traces)
         ends = [
-            trace.ended_at or 0
+            trace.active_at
             for trace, correlated in traces
-            if not trace.graded and not trace.is_whole and (traced or trace.has_evidence or correlated)
+            if trace.state.phase is Phase.OPEN and not trace.is_settled and (traced or trace.reports or correlated)
         ]
         time.sleep(max(0, max(ends, default=0) + _SETTLE_SECONDS - time.monotonic()))
 
     def finish(self) -> list[Result]:
         self._entries.sort(key=lambda entry: (entry.result["testIdx"], entry.result["promptIdx"]))
-        for result, _, _, _, trace, digest in self._entries:
-            if trace and trace.spans:
-                digest.add(self.visible(self._traces.take(trace)))
+        for result, test, _, _, trace, digest in self._entries:
+            if trace and (spans := self._traces.take(trace, at_last=True)):
+                digest.add(self.visible(spans))
             result["spans"], result["spanSummary"] = digest.spans(), digest.summary()
             result["tokenUsage"] = result["tokenUsage"] or digest.usage
+            if trace and trace.problem and trace in self.asserted and test["hajer"] and result["outcome"] == "passed":
+                error = self._redactor.text(trace.problem, _ATTRIBUTE_CHARS)
+                result["outcome"], result["score"], result["error"] = "failed", 0, error
+                self.revoked += 1
         return [entry.result for entry in self._entries]
 
     def warnings(self) -> list[str]:
@@ -86,12 +92,19 @@ class Results:
             if test["id"] and "[redacted:" in self._redactor.text(id, len(id) + 64):
                 advice = "its testCaseId looks sensitive, and ids are never redacted; give it another"
                 causes["W_SENSITIVE_ID", advice][id] = None
-            if trace and trace.doubted and result["outcome"] == "passed":
-                advice = "if that process runs tools, have it export to the receiver with a short batch delay"
-                causes["W_TRACE_INCOMPLETE", f"{trace.doubted}; {advice}"][id] = None
-            if trace and trace.late:
-                advice = "spans arrived after grading, so the verdict did not see them; flush before responding"
-                causes["W_LATE_SPANS", advice][id] = None
+            if trace and trace in self.asserted and result["outcome"] == "passed":
+                if trace.state.phase is Phase.INCOMPLETE:
+                    advice = "if that process runs tools, have it export to the receiver"
+                    causes["W_TRACE_INCOMPLETE", f"{trace.state.cause}; {advice}"][id] = None
+                if trace.late_spans:
+                    advice = "spans arrived after grading, so the verdict did not see them; flush before responding"
+                    causes["W_LATE_SPANS", advice][id] = None
+            if trace in self.asserted and trace and not test["hajer"] and (trace.problem or trace.contested):
+                advice = (
+                    "graded as promptfoo would, on a trace that may lack the application's spans;"
+                    " add metadata.hajer to have such a test refused"
+                )
+                causes["W_TRACE_BROKEN", advice][id] = None
             if (
                 not test["hajer"]
                 or not trace
@@ -114,7 +127,11 @@ class Results:
         found: dict[int, tuple[Path | None, int | None]] = {}
         for position, test in self._tests.items():
             # Tests that share an id or a description take its places in turn.
-            own = places.get(("testCaseId", test["id"])) or places.get(("description", test["description"])) or []
+            own = (
+                places.get(("testCaseId", test["id"] or ""))
+                or places.get(("description", test["description"] or ""))
+                or []
+            )
             found[position] = own.pop(0) if own[1:] else next(iter(own), (next(iter(files), None), None))
         return [
             {"key": test["key"], "file": str(file) if file else None, "line": line, "prompt": prompt, "vars": variables}

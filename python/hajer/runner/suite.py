@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from hajer.engine.launch import Message, RunningEngine
+from hajer.engine.launch import RunningEngine
 from hajer.errors import HajerError, NoResultsError
 from hajer.files import write_atomically
 from hajer.payload.encode import encode
@@ -15,6 +15,7 @@ from hajer.project.details import write_details
 from hajer.project.git import read_git_context
 from hajer.project.retention import in_progress
 from hajer.project.runs import PAYLOAD_NAME
+from hajer.protocol import Plan
 from hajer.receiver.server import Receiver
 from hajer.review.run import Run
 from hajer.runner.context import Context, Started
@@ -22,6 +23,7 @@ from hajer.runner.record import MAX_WARNINGS, Facts, build_payload
 from hajer.runner.session import Session
 from hajer.text import counted
 
+TESTS_FAILED = 100
 _SHOWN_ERRORS, _SHOWN_WARNINGS = 1000, 20
 
 
@@ -29,7 +31,7 @@ class Outcome(NamedTuple):
     """A check and a skipped suite have no `run`. `trouble` is why the engine did not finish."""
 
     exit_code: int
-    plan: Message | None
+    plan: Plan | None
     run: Run | None = None
     body: bytes = b""
     trouble: str | None = None
@@ -51,7 +53,7 @@ class _Suite:
         self._console = context.console
         folder = self._job.configs[0].parent if self._job.configs else Path.cwd()
         self._git = None if self._request.check else pool.submit(read_git_context, folder, context.settings)
-        self._session = Session(started.engine, receiver, context.settings, self._greet)
+        self._session = Session(started.engine, receiver, context.settings, self._wait_for_git)
 
     def run(self) -> Outcome:
         engine, session = self._started.engine, self._session
@@ -71,11 +73,10 @@ class _Suite:
         trouble = None if interrupted else self._trouble(engine, code)
         return self._store(interrupted or NoResultsError.exit_code, code, finished=False)._replace(trouble=trouble)
 
-    def _greet(self) -> Message:
+    def _wait_for_git(self) -> None:
         """Git is read before any hook or provider can change the tree."""
         if self._git:
             self._git.result()
-        return self._started.options
 
     def _echo(self, lines: str) -> None:
         if lines:
@@ -86,7 +87,7 @@ class _Suite:
         done, total, bad = (0, 0, 0) if results is None else (len(results), results.expected, results.not_passed)
         self._console.progress(self._job.label, done, total, bad, seconds)
 
-    def _on_plan(self, plan: Message) -> None:
+    def _on_plan(self, plan: Plan) -> None:
         if plan["tests"] or plan["errors"]:
             self._console.release()
         self._print("error", plan["errors"], _SHOWN_ERRORS)
@@ -121,6 +122,8 @@ class _Suite:
             return Outcome(exit_code, session.plan)
         facts = Facts(started.folder.name, started.at, self._git.result(), engine_code, finished)
         payload = build_payload(self._job, self._request, session, facts, session.redactor)
+        if session.results and session.results.revoked:
+            exit_code = exit_code or TESTS_FAILED
         early = min(len(session.plan["warnings"]), MAX_WARNINGS) if session.plan else 0
         self._print("warning", [line for line in payload["warnings"][early:] if not is_note(line)], _SHOWN_WARNINGS)
         details = session.results.details([*self._job.configs, *session.test_files]) if session.results else []

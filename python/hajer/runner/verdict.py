@@ -5,15 +5,14 @@ import os
 from hajer.errors import HajerError
 from hajer.files import write_atomically
 from hajer.project.retention import prune_runs
+from hajer.protocol import Plan
 from hajer.review.flakiness import reaches_pass_rate
 from hajer.review.run import Run
 from hajer.review.summary import closing_lines, suite_report, summary_line
 from hajer.runner.check import Listing
 from hajer.runner.context import Context
 from hajer.runner.request import Job
-from hajer.runner.suite import Outcome
-
-_TESTS_FAILED = 100
+from hajer.runner.suite import TESTS_FAILED, Outcome
 
 
 class Verdict:
@@ -59,7 +58,7 @@ class Verdict:
         # An interrupt outranks a run that went wrong, which outranks a failed test.
         return context.interrupts.exit_code or max(self._codes, key=lambda code: (code in (2, 5), code))
 
-    def _without_results(self, job: Job, plan: dict[str, object]) -> int:
+    def _without_results(self, job: Job, plan: Plan) -> int:
         request = self._request
         if not plan["matching"] and not (request.workflow or request.obligations or plan["filters"]):
             self._console.err(f"{job.label}: error: {job.path or 'the suite'} has no tests; add some under `tests:`")
@@ -82,7 +81,7 @@ class Verdict:
             reached = reaches_pass_rate(payload, request.min_pass_rate, run.details)
             subject = "every test reaches" if reached else "not every test reaches"
             self._console.out(f"{subject} the pass rate of {request.min_pass_rate:g}")
-            code = 0 if reached else _TESTS_FAILED
+            code = 0 if reached else TESTS_FAILED
         if job.payload_out:
             try:
                 write_atomically(job.payload_out, outcome.body)

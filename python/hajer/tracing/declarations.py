@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast, overload
 
 from hajer.tracing import emitter
 from hajer.tracing.guard import Block, warn_once
+from hajer.tracing.ownership import DECLARING_PACKAGES
 
 if TYPE_CHECKING:
     from hajer.tracing.scope import Scope
@@ -27,6 +28,7 @@ class Declaration(Block):
         if isinstance(function, type) or not callable(function):
             warn_once(f"`{self._span_name}` is not traced: it must decorate a function or method")
             return function
+        DECLARING_PACKAGES.add(str(getattr(function, "__module__", "")).partition(".")[0])
         is_tool = "hajer.tool.id" in self._attributes
         return cast(F, traced(function, self._span_name, self._attributes, records_arguments=is_tool))
 

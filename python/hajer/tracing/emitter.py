@@ -3,7 +3,7 @@
 import os
 from _thread import RLock
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from hajer.tracing.guard import swallow, warn_once
 from hajer.tracing.internals import global_provider
@@ -57,6 +57,7 @@ def flush(timeout_ms: int | None = None) -> bool:
 
 def _build() -> "Pipeline | None":
     global _awaits_provider
+    from importlib import import_module
     from importlib.util import find_spec
 
     from hajer.settings import read_settings
@@ -66,9 +67,8 @@ def _build() -> "Pipeline | None":
     settings, problems = read_settings()
     run_id = os.environ.get("HAJER_EVAL_RUN_ID")
     if run_id and (settings.otlp_endpoint or "").startswith("http://127.0.0.1:"):
-        from hajer.tracing.capture.pipeline import EvalPipeline
-
-        return EvalPipeline(settings)
+        # By name, since the SDK may not depend on the code for evals, and production never loads it.
+        return cast("Pipeline", import_module("hajer.evals.capture.eval_pipeline").EvalPipeline(settings))
     for problem in problems:
         # A default in place of a mistyped address or switch could send spans where they should not go.
         warn_once(f"{problem}; no spans are exported until that is fixed")
@@ -79,7 +79,7 @@ def _build() -> "Pipeline | None":
         return None
     from hajer.tracing.pipeline import Pipeline
 
-    return Pipeline(settings, exports=exports, any_provider=True)
+    return Pipeline(settings, exports=exports)
 
 
 def _after_fork() -> None:

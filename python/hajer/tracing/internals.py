@@ -10,7 +10,8 @@ from hajer.tracing.guard import warn_once
 
 P = ParamSpec("P")
 T = TypeVar("T")
-# The features that were lost. Under `hajer eval`, a trace that needs one of them is refused.
+# The features that were lost. Without this one, `hajer eval` refuses every trace.
+CAPTURE = "following every span and task of a test"
 lost: set[str] = set()
 
 
@@ -65,6 +66,56 @@ def suppress_instrumentation() -> None:
     from opentelemetry import context
 
     context.attach(context.set_value(context._SUPPRESS_INSTRUMENTATION_KEY, True, context.Context()))
+
+
+@_needed_for(CAPTURE)
+def lift_limits(tracer: Any, limits: object) -> None:
+    tracer._span_limits = tracer._span_limits and limits
+
+
+@_needed_for(CAPTURE)
+def replace_silent_tracers(provider: Any) -> None:
+    """Use `provider` where the application's is not set yet, or is turned off by OTEL_SDK_DISABLED."""
+    from opentelemetry.trace import ProxyTracer
+
+    kind: Any = type(provider)
+    own_tracer, proxied = kind.get_tracer, vars(ProxyTracer).get("_tracer").fget  # type: ignore[union-attr]
+    provider._disabled = provider._disabled and False
+
+    @_needed_for(CAPTURE)
+    def stand_in(proxy: Any) -> Any:
+        return provider.get_tracer(proxy._instrumenting_module_name, proxy._instrumenting_library_version)
+
+    def get_tracer(own: Any, *args: Any, **kwargs: Any) -> Any:
+        return own_tracer(provider if getattr(own, "_disabled", False) else own, *args, **kwargs)
+
+    kind.get_tracer = get_tracer
+    ProxyTracer._tracer = property(  # type: ignore[method-assign,assignment]
+        lambda proxy: (global_provider() is None and stand_in(proxy)) or proxied(proxy)
+    )
+
+
+# Python
+
+
+@_needed_for(CAPTURE)
+def thread_frames() -> dict[int, Any]:
+    return sys._current_frames()
+
+
+@_needed_for(CAPTURE)
+def when_a_loop_runs(note: Callable[[Any], None]) -> None:
+    """Every implementation of asyncio's loop announces itself through this function, under one name or the other."""
+    import asyncio
+
+    announce = asyncio._set_running_loop
+
+    def set_running_loop(loop: Any) -> None:
+        announce(loop)
+        if loop is not None and type(loop).__weakrefoffset__:
+            note(loop)
+
+    asyncio._set_running_loop = asyncio.events._set_running_loop = set_running_loop
 
 
 # Model clients

@@ -12,7 +12,7 @@ from opentelemetry.sdk.trace import Span, SpanLimits, SpanProcessor, TracerProvi
 
 from hajer._version import __version__
 from hajer.settings import Settings
-from hajer.tracing.ambient import AMBIENT
+from hajer.tracing.ambient import AMBIENT, carrying
 from hajer.tracing.guard import guarded
 from hajer.tracing.internals import global_provider
 from hajer.tracing.scope import Scope
@@ -22,9 +22,9 @@ if TYPE_CHECKING:
 
 
 class Pipeline:
-    def __init__(self, settings: Settings, *, exports: bool, any_provider: bool = False) -> None:
-        """With `any_provider`, the application's is used even when it is not the SDK's, as Logfire's is not."""
-        self._any_provider = any_provider
+    needs_sdk_spans = False
+
+    def __init__(self, settings: Settings, *, exports: bool) -> None:
         self.settings = settings
         self.captures_content = settings.capture_content
         self._exporter: Exporter | None = None
@@ -63,21 +63,23 @@ class Pipeline:
             if id(provider) not in self._tracers:
                 self._included.append(provider)
                 self._tracers[id(provider)] = None
-                if isinstance(provider, TracerProvider) or (
-                    self._any_provider and hasattr(provider, "add_span_processor")
-                ):
+                # Not only the SDK's own class: Logfire's provider wraps one.
+                if hasattr(provider, "add_span_processor"):
                     self._tracers[id(provider)] = self._adopt(provider)
-                elif self._any_provider and provider and not self._exporter:
+                elif provider and not (self._exporter or self.needs_sdk_spans):
                     self._tracers[id(provider)] = provider.get_tracer("hajer", __version__)
             return self._tracers[id(provider)]
         return None
 
     @contextmanager
-    def bound(self, parent: trace.SpanContext | None, attributes: Mapping[str, Any]) -> Iterator[None]:
-        """Surrounds one test's work."""
+    def bound(
+        self, parent: trace.SpanContext | None, attributes: Mapping[str, Any]
+    ) -> Iterator[trace.SpanContext | None]:
+        """Surrounds one test's work, and gives the parent for its spans."""
         self.provider()
         try:
-            yield
+            with carrying(attributes):
+                yield parent
         finally:
             self.flush(None)
 

@@ -1,0 +1,106 @@
+/** One call of the provider under test. */
+
+/** @import { Runner } from "./protocol.d.ts" */
+/** @import { Loose } from "./run.mjs" */
+
+import path from "node:path";
+
+import { tell } from "./channel.mjs";
+import { run } from "./run.mjs";
+import { wrapperIds } from "./store.mjs";
+
+/**
+ * @typedef {object} Call
+ * @property {string | null} traceId
+ * @property {Loose} test As the suite's beforeEach hooks left it.
+ * @property {string} key `<testIdx>-<promptIdx>`
+ * @property {boolean} isCorrelated
+ * @property {Loose} provider
+ * @property {AbortSignal} [abortSignal]
+ * @property {Loose} [response] Kept because a broken assertion or transform drops it from the row.
+ * @property {Runner} [runner] Set by the worker that served it.
+ * @property {PromiseWithResolvers<void>} [graded] Set for a worker that must live until then.
+ * @property {number} [latencyMs]
+ * @property {string | null} [problem] Why its trace may not be graded.
+ * @property {{reason: string, trace: Loose}} [contest] Its trace with the tool calls that may be another test's.
+ */
+
+/** @type {Map<string, Call>} Each by its trace id and by its key, until its row is out. */
+export const calls = new Map();
+
+/** @type {Map<number, import("./plan.mjs").PlannedTest>} By testIdx, which no filter or shard changes. */
+export const testsByIndex = new Map();
+
+/** @param {unknown} traceparent */
+export function traceIdOf(traceparent) {
+  return typeof traceparent === "string" ? traceparent.split("-")[1] : null;
+}
+
+/**
+ * @param {(step: Loose) => Promise<Loose>} call The engine's own.
+ * @param {Loose} step
+ */
+export async function callProvider(call, step) {
+  const { test, testIndex: testIdx, abortSignal } = step;
+  const traceId = traceIdOf(step.traceContext?.traceparent);
+  const key = step.vars.__evalStepId.replace(/^test-(\d+)-prompt-(\d+).*/, "$1-$2");
+  const isCorrelated = Boolean(testsByIndex.get(testIdx)?.hajer);
+  /** @type {Call} */
+  const record = { traceId, test, key, isCorrelated, provider: activeProvider(test, step.provider), abortSignal };
+  calls.set(key, record);
+  if (traceId) {
+    calls.set(traceId, record);
+    tell({ kind: "begin", trace: traceId });
+  }
+  try {
+    const result = await call(step);
+    record.response = result.response;
+    // The worker's own clock leaves out waiting for a worker and starting one.
+    return { ...result, latencyMs: record.latencyMs ?? result.latencyMs };
+  } finally {
+    const fetches = Boolean(run.config.tracing?.provider);
+    if (traceId) tell({ kind: "end", trace: traceId, runner: runnerOf(record), fetches, parents: wrapperIds(traceId) });
+  }
+}
+
+/** @param {Call} call @returns {Runner} */
+function runnerOf({ runner, response, provider }) {
+  const { functionToolCallbacks, mcp } = provider.config ?? {};
+  const runsTools = functionToolCallbacks || mcp?.enabled || /^mcp(:|$)/.test(describeProvider(provider).id);
+  return runner ?? (response?.cached ? "cache" : runsTools ? "engine" : "service");
+}
+
+/** @param {Loose} test @param {Loose} provider @returns {Loose} */
+export function activeProvider(test, provider) {
+  return typeof test.provider?.callApi === "function" ? test.provider : provider;
+}
+
+/** The id is the same in every checkout, so that runs line up. @param {Loose} provider */
+export function describeProvider(provider) {
+  const id = String(typeof provider.id === "function" ? provider.id() : provider.id);
+  return { id: id.replace(run.config.basePath + path.sep, ""), label: provider.label ? String(provider.label) : null };
+}
+
+/** @type {Set<Function>} */
+const usersClasses = new Set();
+
+/** @template {object} T @param {T} providerClass */
+export function usersCode(providerClass) {
+  if (typeof providerClass === "function") usersClasses.add(providerClass);
+  return providerClass;
+}
+
+/**
+ * The engine calls a provider again when its error merely mentions a timeout, the network or a rate limit.
+ * For the user's own code that repeats side effects and mixes attempts in one trace.
+ * @param {Loose} provider
+ */
+export function forbidRetries(provider) {
+  const isUsers =
+    [...usersClasses].some((kind) => provider instanceof kind) ||
+    "scriptPath" in provider ||
+    Object.getPrototypeOf(provider) === Object.prototype;
+  if (isUsers && provider.config?.maxRetries === undefined && !("handlesOwnRetries" in provider)) {
+    Reflect.set(provider, "handlesOwnRetries", true);
+  }
+}

@@ -1,0 +1,156 @@
+/** Handing a test's trace to its assertions, and refusing a pass that rests on spans that may be missing. */
+
+/** @import { Call } from "./calls.mjs" */
+/** @import { Graded } from "./protocol.d.ts" */
+/** @import { Loose } from "./run.mjs" */
+
+import { calls } from "./calls.mjs";
+import { ask } from "./channel.mjs";
+import { run } from "./run.mjs";
+import { whileWatched } from "./slots.mjs";
+import { keepSpans, traces } from "./store.mjs";
+import { NEVER, SURELY, traceUse } from "./trace-use.mjs";
+
+/** @param {string} traceId @param {(name: string, fallback: number) => number} setting */
+export async function loadTrace(traceId, setting) {
+  const call = calls.get(traceId);
+  const trace = traces.get(traceId);
+  const use = traceUse(call?.test.assert, run.config.basePath);
+  if (!call || !trace || use === NEVER) return null;
+  // On plain promptfoo a script in an untraced suite has no trace to wait for.
+  const need = use === SURELY ? "surely" : call.isCorrelated || run.config.tracing?.enabled ? "perhaps" : "untraced";
+  const polls = setting("PROMPTFOO_TRACE_FETCH_STABLE_POLLS", 2) - 1;
+  const leastMs = polls * setting("PROMPTFOO_TRACE_FETCH_RETRY_DELAY_MS", 250);
+  /** @param {boolean} waits @returns {Promise<Graded>} */
+  const grade = (waits) => ask({ kind: "grade", trace: traceId, waits, need, leastMs });
+  const { spans, problem, contested, contest } = (await grade(false)) ?? (await whileWatched(call.key, grade(true)));
+
+  keepSpans(
+    traceId,
+    spans.filter(({ spanId }) => !contested.includes(spanId)),
+  );
+  const certain = [...trace.spans.values()];
+  if (call.isCorrelated && contest) {
+    const others = spans.filter(({ spanId }) => contested.includes(spanId));
+    call.contest = { reason: contest, trace: { ...trace, spans: [...certain, ...others] } };
+  }
+  const broken = call.isCorrelated && problem;
+  if (broken && use === SURELY) call.problem = problem;
+  return { ...trace, spans: broken ? tripwire(certain, () => (call.problem = problem)) : certain };
+}
+
+/**
+ * A script may reach a broken trace through a helper that we cannot see. JavaScript that touches the spans fails its
+ * test; any other language is handed something that is not a list.
+ * @param {Loose[]} spans @param {() => void} touched
+ */
+function tripwire(spans, touched) {
+  return new Proxy(spans, {
+    get(target, key) {
+      if (key === "toJSON") return () => true;
+      touched();
+      return Reflect.get(target, key);
+    },
+  });
+}
+
+/**
+ * Where a tool call may be this test's or another's, an assertion stands only if it says the same either way.
+ * @param {(options: Loose) => Promise<Loose>} assert @param {Loose} options
+ */
+export async function runAssertion(assert, options) {
+  const call = calls.get(options.traceId);
+  const use = call?.problem || call?.contest ? traceUse([options.assertion], run.config.basePath) : NEVER;
+  if (call?.problem && use === SURELY) return refusal(call, call.problem, options.assertion);
+  const result = await assert(options);
+  if (!call?.contest || use === NEVER) return result;
+  const { pass, score } = await assert({ ...options, traceData: call.contest.trace });
+  return pass === result.pass && score === result.score
+    ? result
+    : refusal(call, call.contest.reason, options.assertion);
+}
+
+/**
+ * No threshold, weight or scoring function may carry a broken trace to a pass.
+ * @param {(options: Loose) => Promise<Loose>} assertAll @param {Loose} options
+ */
+export async function runAssertions(assertAll, options) {
+  const result = await assertAll(options);
+  const problem = calls.get(options.traceId)?.problem;
+  return problem ? { ...result, pass: false, score: 0, reason: problem } : result;
+}
+
+/** @param {Call} call @param {string} reason @param {Loose} assertion */
+function refusal(call, reason, assertion) {
+  call.problem = reason;
+  return { pass: false, score: 0, reason, assertion };
+}
+
+/** "Never called with these arguments" cannot be shown of a call whose arguments are not in the trace. @param {Loose} handlers */
+export function refuseUnseenArguments(handlers) {
+  const { "trajectory:tool-args-match": matchArguments, "trajectory:tool-used": matchName } = handlers;
+  handlers["trajectory:tool-args-match"] = (/** @type {Loose} */ params) => {
+    const result = matchArguments(params);
+    const { trace } = params.assertionValueContext;
+    const call = calls.get(trace.traceId);
+    if (!params.inverse || !result.pass || !call?.isCorrelated) return result;
+    const { name, pattern, ...wanted } = params.renderedValue ?? params.assertion.value;
+    /** @param {Loose} span */
+    const isNamed = (span) => {
+      const assertionValueContext = { trace: { ...trace, spans: [span] } };
+      return matchName({ ...params, inverse: false, renderedValue: { name, pattern }, assertionValueContext }).pass;
+    };
+    const span = trace.spans.find(
+      (/** @type {Loose} */ each) =>
+        each.tool && isUnseen(argumentsOf(each), wanted.args ?? wanted.arguments) && isNamed(each),
+    );
+    if (!span) return result;
+    const fix = span.argumentsKey
+      ? "hold an object, or a redacted or clipped value, where the assertion looks; pass plain values, dataclasses or Pydantic models, by name and unredacted"
+      : "were not recorded; record them (in a service that uses Hajer, set HAJER_CAPTURE_CONTENT=1 and HAJER_REDACT_CLIENT=0)";
+    const reason = `[E_TRACE_BROKEN] the trace cannot be graded: the arguments of ${span.tool} ${fix}`;
+    return refusal(call, reason, params.assertion);
+  };
+}
+
+/** Whether arguments hide something, and what they do show fits the forbidden ones. @param {unknown} seen @param {unknown} forbidden */
+function isUnseen(seen, forbidden) {
+  if (seen === undefined || (hasParts(forbidden) && !hasParts(seen))) return true;
+  const pairs = leaves(seen, forbidden);
+  const isHidden = (/** @type {unknown} */ value) =>
+    typeof value === "string" && /^<[A-Za-z_]\w*>$|[[<]redacted/i.test(value);
+  return (
+    pairs.some(([value]) => isHidden(value)) && pairs.every(([value, wanted]) => isHidden(value) || value === wanted)
+  );
+}
+
+/** @param {unknown} value @returns {value is Loose} */
+function hasParts(value) {
+  return value !== null && typeof value === "object";
+}
+
+/** @param {any} seen @param {any} wanted @returns {[unknown, unknown][]} */
+function leaves(seen, wanted) {
+  if (!hasParts(seen) || !hasParts(wanted)) return [[seen, wanted]];
+  return Object.keys(wanted).flatMap((key) => leaves(seen[key], wanted[key]));
+}
+
+/** The command says which spans are tools, and where their arguments are. @param {Loose} span */
+export function argumentsOf({ attributes, argumentsKey }) {
+  const value = argumentsKey ? attributes[argumentsKey] : undefined;
+  try {
+    return typeof value === "string" ? JSON.parse(value) : value;
+  } catch {
+    return value.trim();
+  }
+}
+
+/** A declared tool named `shell` is a command to the engine, and stays a tool. @param {Loose[]} steps */
+export function toolSteps(steps) {
+  return steps.flatMap((step) => {
+    if (step.type === "tool") return [step];
+    return step.attributes["hajer.tool.id"]
+      ? [{ ...step, type: "tool", name: step.attributes["gen_ai.tool.name"] }]
+      : [];
+  });
+}

@@ -1,0 +1,162 @@
+/**
+ * The Python workers of one provider, in place of the engine's pool. That one passes each call through temporary
+ * files, gives each async call a new event loop, counts queueing as latency and gives up after three crashes.
+ */
+
+/** @import { Load, Invoke } from "./protocol.d.ts" */
+
+import { calls, traceIdOf } from "./calls.mjs";
+import { stop } from "./channel.mjs";
+import { run } from "./run.mjs";
+import { takeSpare } from "./spare.mjs";
+import { Worker } from "./worker.mjs";
+
+// Calls may wait this long in all before a second worker is worth its start. Tiny suites then need only one.
+const PATIENCE_MS = 40;
+
+// Each per-test provider has a pool of its own. Only this many pools, the latest in use, keep their idle workers.
+const MOST_POOLS = 16;
+/** @type {Set<WorkerPool>} */
+const recent = new Set();
+
+/** @typedef {{name: string, args: any[], resolve: (data: unknown) => void, reject: (error: Error) => void}} Job */
+
+/**
+ * Only functions, because the engine copies and serialises providers, with whatever they hold.
+ * @param {ConstructorParameters<typeof WorkerPool>} settings
+ */
+export function pythonPool(...settings) {
+  const pool = new WorkerPool(...settings);
+  return { initialize: async () => {}, execute: pool.execute.bind(pool), shutdown: pool.shutdown.bind(pool) };
+}
+
+class WorkerPool {
+  /**
+   * @param {{wrapperFolder: string, defaultTimeout: number, stringify: (value: unknown) => string}} engine
+   * @param {string} script @param {string} _function @param {number} size @param {string} python @param {number} [timeout]
+   */
+  constructor({ wrapperFolder, defaultTimeout, stringify }, script, _function, size, python, timeout) {
+    this.load = { script, wrapperFolder };
+    this.stringify = stringify;
+    this.size = size;
+    this.python = python;
+    this.timeout = timeout ?? defaultTimeout;
+    /** @type {Set<Worker>} */
+    this.workers = new Set();
+    /** @type {Set<Worker>} */
+    this.starting = new Set();
+    /** @type {Worker[]} */
+    this.idle = [];
+    /** @type {Job[]} */
+    this.queue = [];
+    /** @type {Set<Worker>} */
+    this.retiring = new Set();
+    this.patience = PATIENCE_MS;
+    /** @type {{since: number, timer: NodeJS.Timeout} | undefined} */
+    this.wait = undefined;
+  }
+
+  /** @param {string} name @param {unknown[]} args */
+  execute(name, args) {
+    recent.delete(this);
+    recent.add(this);
+    for (const pool of [...recent].slice(0, -MOST_POOLS).filter(({ idle, workers }) => idle.length === workers.size)) {
+      recent.delete(pool);
+      for (const worker of pool.idle.splice(0)) {
+        pool.workers.delete(worker);
+        pool.retiring.add(worker);
+        void Promise.all(worker.ungraded).then(() => worker.retire());
+      }
+    }
+    return new Promise((resolve, reject) => {
+      this.queue.push({ name, args, resolve, reject });
+      this.dispatch();
+    });
+  }
+
+  dispatch() {
+    for (const worker of this.workers) if (worker.end && !this.starting.has(worker)) this.workers.delete(worker);
+    this.idle = this.idle.filter((worker) => !worker.end);
+    while (this.queue.length && this.idle.length) {
+      void this.serve(/** @type {Worker} */ (this.idle.pop()), /** @type {Job} */ (this.queue.shift()));
+    }
+    this.spendPatience();
+    const most = this.patience > 0 ? 1 : this.size;
+    while (this.queue.length > this.starting.size && this.workers.size < most) void this.addWorker();
+  }
+
+  spendPatience() {
+    if (this.wait) {
+      clearTimeout(this.wait.timer);
+      this.patience -= performance.now() - this.wait.since;
+    }
+    const waits = this.patience > 0 && this.queue.length > 0;
+    this.wait = waits
+      ? { since: performance.now(), timer: setTimeout(() => this.dispatch(), this.patience) }
+      : undefined;
+  }
+
+  async addWorker() {
+    const worker = takeSpare(this.python) ?? new Worker(this.python);
+    this.workers.add(worker);
+    this.starting.add(worker);
+    /** @type {Load} */
+    const load = { ...this.load, changes: worker.environmentChanges() };
+    const { crash, error, reports } = await worker.ask(JSON.stringify(load), Math.max(this.timeout, 30_000));
+    worker.reports = Boolean(reports);
+    this.starting.delete(worker);
+    if (crash || error) {
+      worker.kill("failed to load");
+      this.workers.delete(worker);
+      // An app that takes a port or a lock on import can have one worker only.
+      this.size = Math.max(1, this.workers.size);
+      if (!this.workers.size)
+        await stop(`the provider ${this.load.script} failed to load: ${error ?? `Python ${crash}`}`);
+    } else {
+      this.idle.push(worker);
+    }
+    this.dispatch();
+  }
+
+  /** @param {Worker} worker @param {Job} job */
+  async serve(worker, { name, args, resolve, reject }) {
+    const context = args[2];
+    // A grader's context has no test, and its call is not the test's.
+    const call = context?.test ? calls.get(traceIdOf(context.traceparent) ?? "") : undefined;
+    const abort = () => worker.kill("was stopped because its test timed out");
+    call?.abortSignal?.addEventListener("abort", abort);
+    try {
+      call?.abortSignal?.throwIfAborted();
+      /** @type {Invoke} */
+      const request = { name, args, isTest: Boolean(call), readsTraces: run.readsTraces };
+      const reply = await worker.ask(this.stringify(request), this.timeout);
+      if (call && !reply.crash) {
+        call.runner = worker.reports ? "worker" : "bare worker";
+        call.latencyMs = Math.round((reply.seconds ?? 0) * 1000);
+        const { promise } = (call.graded ??= Promise.withResolvers());
+        worker.ungraded.add(promise);
+        void promise.then(() => worker.ungraded.delete(promise));
+      }
+      if (reply.crash) reject(new Error(`Python worker ${reply.crash}`));
+      else if ("error" in reply) reject(new Error(`Python error: ${reply.error}`));
+      else resolve(reply.data);
+    } catch (error) {
+      reject(/** @type {Error} */ (error));
+    }
+    call?.abortSignal?.removeEventListener("abort", abort);
+    this.idle.push(worker);
+    this.dispatch();
+  }
+
+  async shutdown() {
+    for (const { reject } of this.queue.splice(0)) reject(new Error("Python workers are shutting down"));
+    this.spendPatience();
+    const workers = [...this.workers, ...this.retiring];
+    // One that is still importing has served no test, and waiting for it would only delay the result.
+    for (const worker of this.starting) {
+      worker.waiting = undefined;
+      worker.kill("was not needed");
+    }
+    await Promise.all(workers.map((worker) => worker.retire()));
+  }
+}

@@ -1,0 +1,170 @@
+// Written by scripts/protocol-types from python/hajer/protocol.py, which describes each field.
+export interface Options {
+  python: string;
+  worker: string;
+  check: boolean;
+  verbose: boolean;
+  workflow: string | null;
+  obligations: Array<string>;
+  only: Array<string> | null;
+  shard: Array<number> | null;
+  outputSuffix: string | null;
+  takenOutputs: Array<string>;
+  wantedPort: number;
+}
+export interface EngineSpan {
+  spanId: string;
+  parentSpanId?: string;
+  name: string;
+  startTime: number;
+  endTime?: number;
+  attributes: Record<string, any>;
+  statusCode?: number;
+  statusMessage?: string;
+  tool?: string | null;
+  argumentsKey?: string;
+}
+export interface Hello {
+  kind: "hello";
+  id: number;
+  nodeVersion: string;
+}
+export interface Configured {
+  kind: "configured";
+  variables: Record<string, any>;
+}
+export interface Files {
+  kind: "files";
+  files: Array<string>;
+}
+export interface Listen {
+  kind: "listen";
+  id: number;
+  port: number;
+  host: string | null;
+}
+export interface EngineWarning {
+  kind: "warning";
+  text: string;
+}
+export interface PlannedTest {
+  position: number;
+  id: string | null;
+  key: string;
+  description: string | null;
+  hajer: Record<string, any> | null;
+  rows: number;
+  repeat: number;
+}
+export interface Plan {
+  kind: "plan";
+  evalId: string;
+  description: string | null;
+  providerIds: Array<string>;
+  errors: Array<string>;
+  warnings: Array<string>;
+  tests: Array<PlannedTest>;
+  matching: number;
+  selection: string;
+  repeat: number;
+  filters: Array<string>;
+  outputs: Array<string>;
+  hiddenAttributes: Array<any>;
+}
+export interface Begin {
+  kind: "begin";
+  trace: string;
+}
+export type Runner = "worker" | "bare worker" | "engine" | "cache" | "service";
+export interface End {
+  kind: "end";
+  trace: string;
+  runner: "worker" | "bare worker" | "engine" | "cache" | "service";
+  fetches: boolean;
+  parents: Array<string>;
+}
+export interface Spans {
+  kind: "spans";
+  trace: string;
+  source: "promptfoo" | "application" | "fetched";
+  spans: Array<EngineSpan>;
+}
+export interface Read {
+  kind: "read";
+  id: number;
+  trace: string;
+}
+export interface Grade {
+  kind: "grade";
+  id: number;
+  trace: string;
+  waits: boolean;
+  need: "surely" | "perhaps" | "untraced";
+  leastMs: number;
+}
+export interface Graded {
+  spans: Array<EngineSpan>;
+  problem: string | null;
+  contested: Array<string>;
+  contest: string | null;
+}
+export interface RowAssertion {
+  type?: any;
+  metric?: any;
+  weight?: any;
+  passed: boolean;
+  score?: any;
+  reason: string;
+}
+export interface RowProvider {
+  id: string;
+  label: string | null;
+}
+export interface Row {
+  kind: "row";
+  position: number;
+  testIdx: number;
+  promptIdx: number;
+  provider: RowProvider;
+  prompt: any;
+  vars: Record<string, any>;
+  outcome: "passed" | "failed" | "errored";
+  score?: any;
+  error: string | null;
+  assertions: Array<RowAssertion>;
+  latencyMs?: any;
+  tokenUsage?: any;
+  cost?: any;
+  trace: string | null;
+  output?: any;
+}
+export interface Stopped {
+  kind: "stopped";
+  id: number;
+  message: string;
+}
+export interface Finished {
+  kind: "finished";
+  id: number;
+  problem: string | null;
+}
+export type Question = Hello | Listen | Read | Grade | Stopped | Finished;
+export type Notice = Configured | Files | EngineWarning | Plan | Begin | End | Spans | Row;
+export interface Load {
+  script: string;
+  wrapperFolder: string;
+  changes: Record<string, string | null>;
+}
+export interface Invoke {
+  name: string;
+  args: Array<any>;
+  isTest: boolean;
+  readsTraces: boolean;
+}
+export interface Reply {
+  data?: any;
+  error?: string;
+  seconds?: number;
+  reports?: boolean;
+  waiting?: boolean;
+}

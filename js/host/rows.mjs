@@ -1,0 +1,92 @@
+/** Handing each graded row to the command, with only what the payload needs. */
+
+/** @import { Loose } from "./run.mjs" */
+
+import { hookReference } from "./attach.mjs";
+import { calls, describeProvider, testsByIndex } from "./calls.mjs";
+import { tell } from "./channel.mjs";
+import { withoutEngineFrames } from "./frames.mjs";
+import { run } from "./run.mjs";
+import { keyOf } from "./slots.mjs";
+import { refresh, traces } from "./store.mjs";
+
+/** @type {Map<string, Loose>} Rows whose verdict waits for a comparison with the other providers' rows. */
+const held = new Map();
+
+/** The engine's store keeps only the rows that something will read. @param {Loose} store @param {Loose} suite @param {Loose[]} steps */
+export function takeRows(store, suite, steps) {
+  if (steps.some(({ test }) => isCompared(test))) suite.extensions.unshift(hookReference("./rows.mjs", "afterAll"));
+  const append = store.appendResult.bind(store);
+  store.appendResult = async (/** @type {Loose} */ row) => {
+    calls.get(keyOf(row))?.graded?.resolve();
+    if (run.keepsRows && row.traceId) await refresh(row.traceId);
+    if (isCompared(row.testCase)) held.set(keyOf(row), row);
+    else send(row);
+    // The engine looks through its rows for a provider that refused it.
+    if (run.keepsRows || isCompared(row.testCase) || row.response?.metadata?.http?.status >= 400) await append(row);
+  };
+}
+
+/** @param {Loose} test */
+function isCompared({ assert }) {
+  return assert?.some((/** @type {Loose} */ { type }) => type === "select-best" || type === "max-score");
+}
+
+/** A hook. @param {{results: Loose[]}} context The engine's own copies of the rows, which the comparisons changed. */
+export function afterAll({ results }) {
+  for (const result of results) {
+    const { success, score, error, gradingResult } = result;
+    const row = held.get(keyOf(result));
+    if (row) send({ ...row, success, score, error, gradingResult });
+  }
+}
+
+/** @param {Loose} row */
+function send(row) {
+  const call = calls.get(keyOf(row));
+  const response = row.response ?? call?.response;
+  const hasOutput = response?.output !== undefined && response.output !== null;
+  const traceId = row.traceId ?? call?.traceId ?? null;
+  tell({
+    kind: "row",
+    position: /** @type {{position: number}} */ (testsByIndex.get(row.testIdx)).position,
+    testIdx: row.testIdx,
+    promptIdx: row.promptIdx,
+    provider: describeProvider(call?.provider ?? row.provider),
+    prompt: row.prompt?.label ?? null,
+    vars: writable(row.testCase.vars ?? {}),
+    outcome: row.success ? "passed" : hasOutput && !response.error ? "failed" : "errored",
+    score: row.score,
+    error: row.error
+      ? withoutEngineFrames(typeof row.error === "string" ? row.error : JSON.stringify(writable(row.error)))
+      : null,
+    assertions: assertionsOf(row.gradingResult?.componentResults ?? []),
+    latencyMs: row.response ? row.latencyMs : (call?.latencyMs ?? row.latencyMs),
+    tokenUsage: writable(response?.tokenUsage),
+    cost: row.cost ?? response?.cost,
+    trace: traceId,
+    output: hasOutput ? writable(response.output) : null,
+  });
+  calls.delete(keyOf(row));
+  calls.delete(traceId);
+  if (!run.keepsRows) traces.delete(traceId);
+}
+
+/** The engine lists a set's children after the set, and inside it. @param {Loose[]} results */
+function assertionsOf(results) {
+  return results.filter(Boolean).map(({ assertion, metadata, pass, score, reason }) => {
+    const { type, metric, weight } = assertion ?? metadata?.assertionSet ?? {};
+    return { type, metric, weight, passed: Boolean(pass), score, reason: withoutEngineFrames(String(reason ?? "")) };
+  });
+}
+
+/** A JavaScript provider can return what JSON cannot hold. @param {any} value */
+function writable(value) {
+  if (typeof value === "bigint") return String(value);
+  try {
+    if (typeof value === "object") JSON.stringify(value);
+    return value;
+  } catch {
+    return "[a value that JSON cannot hold]";
+  }
+}

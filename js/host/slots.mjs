@@ -1,0 +1,80 @@
+/** A test whose trace is watched gives up its concurrency slot, so that a suite pays the wait once. */
+
+/** @import { Loose } from "./run.mjs" */
+
+/** @typedef {{leave?: () => void, stopClock?: () => void, isBack?: boolean}} Slot */
+
+/** @type {Map<string, Slot>} By `<testIdx>-<promptIdx>`. */
+const slots = new Map();
+/** @type {(() => void)[]} Those whose watch is over, and who wait for their turn to be graded. */
+const returning = [];
+let free = 0;
+
+/** @param {(steps: Loose) => Promise<unknown>} execute @param {Loose} evaluator @param {Loose} steps */
+export async function executeSteps(execute, evaluator, steps) {
+  const { concurrency, testSuite } = steps.processingContext;
+  const { processEvalStep, processEvalStepWithTimeout } = evaluator;
+  /** @type {Promise<unknown>[]} */
+  const away = [];
+  free = concurrency;
+
+  /** @param {Loose} step @param {number} index @param {Loose} options @param {Loose} context */
+  evaluator.processEvalStep = (step, index, options, context) => {
+    const slot = slots.get(keyOf(step));
+    if (slot) slot.stopClock = options.onRowsReady;
+    return processEvalStep.call(evaluator, step, index, options, context);
+  };
+  /** @param {Loose} step @param {number} index @param {Loose} options @param {Loose} context */
+  evaluator.processEvalStepWithTimeout = (step, index, options, context) =>
+    new Promise((resolve, reject) => {
+      /** @type {Slot} */
+      const slot = {};
+      slots.set(keyOf(step), slot);
+      const done = processEvalStepWithTimeout.call(evaluator, step, index, options, context).finally(() => {
+        slots.delete(keyOf(step));
+        if (slot.isBack) (returning.shift() ?? (() => free++))();
+      });
+      done.then(resolve, reject);
+      if (!options.deferGrading && mayOverlap(step.test, concurrency, testSuite.extensions)) {
+        slot.leave = () => (away.push(done), resolve(undefined));
+      }
+    });
+  const outcome = await execute(steps);
+  await Promise.all(away);
+  return outcome;
+}
+
+/** The watch does not count against the test's time limit. @template T @param {string} key @param {Promise<T>} watch */
+export async function whileWatched(key, watch) {
+  const slot = slots.get(key);
+  slot?.stopClock?.();
+  if (!slot?.leave) return watch;
+  slot.leave();
+  slot.leave = undefined;
+  const result = await watch;
+  if (!slots.has(key)) return result;
+  if (free) free--;
+  else await new Promise((resolve) => returning.push(() => resolve(undefined)));
+  slot.isBack = true;
+  return result;
+}
+
+/** @param {Loose} step */
+export function keyOf({ testIdx, promptIdx }) {
+  return `${testIdx}-${promptIdx}`;
+}
+
+/**
+ * Where tests run one at a time, the user's hooks and scripts may count on the next not having begun.
+ * @param {Loose} test @param {number} concurrency @param {string[]} extensions
+ */
+function mayOverlap({ options, assert = [] }, concurrency, extensions) {
+  if (options?.storeOutputAs) return false;
+  if (concurrency > 1 && !options?.runSerially) return true;
+  /** @param {Loose} assertion @returns {boolean} */
+  const runsUsersCode = (assertion) =>
+    assertion.assert?.some(runsUsersCode) ??
+    (/python|ruby|webhook/.test(assertion.type) ||
+      /^(file:|package:)/.test(`${assertion.transform ?? assertion.value}`));
+  return !assert.some(runsUsersCode) && extensions.every((each) => /:(beforeAll|afterAll)$/.test(each));
+}

@@ -1,0 +1,72 @@
+"""The SDK under `hajer eval`. Nothing is redacted here: assertions see real values."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from opentelemetry import trace
+from opentelemetry.sdk.trace import TracerProvider, sampling
+
+from hajer._version import __version__
+from hajer.evals.capture.propagation import follow_propagation
+from hajer.evals.capture.recorder import Recorder
+from hajer.evals.capture.wire import Wire
+from hajer.evals.capture.work import CALLS, Call, Work, current_owner, monotonic, time_ns
+from hajer.protocol import CHILD_ORIGIN, Origin
+from hajer.settings import Settings
+from hajer.tracing import internals
+from hajer.tracing.ownership import WORK
+from hajer.tracing.pipeline import Pipeline
+
+
+class EvalPipeline(Pipeline):
+    needs_sdk_spans = True
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings, exports=False)
+        self.captures_content, self.seconds = True, settings.trace_flush_timeout_ms / 1000
+        found = re.search(f"{CHILD_ORIGIN}=([^,]*)", os.environ.get("OTEL_RESOURCE_ATTRIBUTES", ""))
+        wire = Wire(int(str(settings.otlp_endpoint).rpartition(":")[2]), 30 if found else self.seconds)
+        self.recorder = Recorder(wire, found and Origin(*found[1].split(":")[:4]))
+        internals.replace_silent_tracers(self.private_provider)
+        follow_propagation(lambda: next(iter(self.recorder.open_calls[-1:]), None))
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._after_fork)
+
+    @contextmanager
+    def bound(
+        self, parent: trace.SpanContext | None, attributes: Mapping[str, Any]
+    ) -> Iterator[trace.SpanContext | None]:
+        outer, owner = WORK.get(), current_owner()
+        call = owner if owner and not owner.report.end_ns else parent and CALLS.get(parent.trace_id)
+        # Outside a worker, as in an `exec:` provider or a server, the block is the call.
+        is_whole_call = not (call and (call.open_bindings or self.recorder.open_calls))
+        if is_whole_call and parent:
+            self.recorder.send([call := Call(parent, attributes)])
+        if not (parent and call):
+            yield None
+            return
+        call.report.bound, call.open_bindings = True, call.open_bindings + 1
+        WORK.set(work := outer if call is owner else Work(call=call))
+        call.binder = work
+        try:
+            yield call.parent
+        finally:
+            call.open_bindings -= 1
+            WORK.set(outer)
+            if is_whole_call:
+                call.report.end_ns, call.released_at = time_ns(), monotonic() + self.seconds
+                call.report.closed_ns = call.report.end_ns + int(self.seconds * 1e9)
+                self.recorder.send([call])
+
+    def _after_fork(self) -> None:
+        self.recorder.reset()
+        WORK.set(WORK.get() or Work())
+
+    def _new_provider(self) -> TracerProvider:
+        return TracerProvider(sampling.ALWAYS_ON, shutdown_on_exit=False)
+
+    def _adopt(self, provider: TracerProvider) -> trace.Tracer:
+        return provider.get_tracer("hajer", __version__)

@@ -1,0 +1,46 @@
+"""Which code is the application's, and not a library's. It is told by where the file lies."""
+
+import asyncio
+import inspect
+import os
+import site
+import subprocess
+import sysconfig
+import threading
+import traceback
+from typing import Any
+
+from hajer.tracing import internals
+from hajer.tracing.ownership import DECLARING_PACKAGES
+
+_LIBRARIES = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages(), "<frozen")
+# Their functions start work on their caller's behalf.
+_PLUMBING = (os.path.dirname(asyncio.__file__), subprocess.__file__, threading.__file__, os.path.dirname(__file__))
+
+
+def starter() -> tuple[str | None, bool | None]:
+    """The application's nearest line, and whether the caller is the application. That is None with no caller."""
+    direct = None
+    for frame, line in traceback.walk_stack(inspect.currentframe()):
+        if not (file := frame.f_code.co_filename).startswith(_PLUMBING):
+            if _is_application(file, frame.f_globals):
+                return f"{os.path.basename(file)}:{line}", direct is None
+            direct = False
+    return None, direct
+
+
+def runs_application(runner: Any, function: Any) -> bool:
+    """Whether the thread or task is in the application's code now, or the function that a timer will call is."""
+    top = (internals.thread_frames() or {}).get(getattr(runner, "ident", 0))
+    frames = [frame for frame, _ in traceback.walk_stack(top)] if top else []
+    coroutine = runner.get_coro() if isinstance(runner, asyncio.Task) else None
+    while frame := getattr(coroutine, "cr_frame", None):
+        frames, coroutine = [*frames, frame], getattr(coroutine, "cr_await", None)
+    code = getattr(function := getattr(function, "func", function), "__code__", None)
+    places = [(frame.f_code, frame.f_globals) for frame in frames] + ([(code, function.__globals__)] if code else [])
+    return any(_is_application(code.co_filename, names) for code, names in places)
+
+
+def _is_application(file: str, names: dict[str, Any]) -> bool:
+    package = str(names.get("__name__")).partition(".")[0]
+    return package != "hajer" and (not file.startswith(_LIBRARIES) or package in DECLARING_PACKAGES or "hajer" in names)

@@ -1,0 +1,111 @@
+"""Who owns each thing that can run: a thread, a task, a timer, a job or a child process."""
+
+import asyncio
+import functools
+import itertools
+import math
+import os
+import threading
+import time
+import weakref
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from opentelemetry import trace
+
+from hajer.evals.capture.frames import starter
+from hajer.protocol import Origin, Report
+from hajer.tracing.ownership import WORK
+
+# Bound now, out of the sight of a library that freezes time.
+monotonic, time_ns = functools.partial(time.monotonic), functools.partial(time.time_ns)
+# What a worker runs, by its thread, task, callback, future or process.
+RUNNERS: dict[Any, "Work"] = {}
+CALLS: weakref.WeakValueDictionary[int, "Call"] = weakref.WeakValueDictionary()
+POOL_JOB, CHILD = "a pool job", "a child process"
+_ids = itertools.count()
+
+
+class Call:
+    """One call of a provider, or one `bind` block outside a worker."""
+
+    def __init__(self, parent: trace.SpanContext, attributes: Mapping[str, Any]) -> None:
+        self.parent, self.attributes, self.open_bindings, self.work_has_ended = parent, attributes, 0, False
+        self.binder: Work | None = None
+        self.report = Report(f"{parent.trace_id:032x}", time_ns())
+        # When its watch may end, and when what it left behind becomes a service.
+        self.deadline = self.released_at = math.inf
+        CALLS[parent.trace_id] = self
+
+
+class Work:
+    """It inherits its test from `parent`. With no `kind`, it is the call's own code."""
+
+    function: object = None
+    is_alive: Callable[[], object] = staticmethod(lambda: True)
+    # The queue or event on which it is blocked with no timeout, in a new tuple for each wait.
+    waits_for: tuple[Any] | None = None
+    # For whoever takes from a queue: that queue's `Items`, the id of the item, and the work that a job interrupts.
+    queue: Any = None
+    item: int | None = None
+    consumer: "Work | None" = None
+    open_spans = 0
+
+    def __init__(self, kind: str = "", parent: "Work | None" = None, call: Call | None = None) -> None:
+        self.kind, self.call = kind, call or (parent and parent.owner)
+        self.id = kind and f"{os.getpid():x}-{next(_ids):x}"
+        self.strand: str = (parent and parent.owner and parent.strand) or self.id
+        # A task's copy of the OpenTelemetry context names that test for ever.
+        self.born_in = CALLS.get(trace.get_current_span().get_span_context().trace_id)
+        line, direct = starter() if kind and self.call else (None, False)
+        self.line: str | None = line or (parent.line if parent else None)
+        self.by_application: bool = bool(parent and parent.by_application) if direct is None else direct
+
+    @property
+    def owner(self) -> Call | None:
+        return self.call if self.call and monotonic() < self.call.released_at else None
+
+    def origin(self, process: str) -> Origin:
+        return Origin(process, self.owner.report.trace if self.owner else "", self.id, self.strand)
+
+    def start(self, begin: Callable[[], Any], is_alive: Callable[[Any], object], runner: object = None) -> Any:
+        """What `begin` starts inherits from this work, and is its runner unless another is given."""
+        token = WORK.set(self)
+        try:
+            started = begin()
+        finally:
+            WORK.reset(token)
+        self.is_alive, RUNNERS[runner or started] = lambda: is_alive(started), self
+        return started
+
+
+def current_owner() -> Call | None:
+    return work.owner if (work := WORK.get()) else None
+
+
+def current_runner() -> object:
+    with suppress(RuntimeError):
+        return asyncio.current_task() or threading.current_thread()
+    return threading.current_thread()
+
+
+@contextmanager
+def blocked_on(signal: object, *, for_ever: bool = True) -> Iterator[None]:
+    """The current thread or task is provably idle in the block, until `signal.is_set()`."""
+    work = RUNNERS.get(current_runner()) or Work()
+    work.waits_for = (signal,) if for_ever else None
+    try:
+        yield
+    finally:
+        work.waits_for = None
+
+
+def survey() -> tuple[dict[Any, Work], dict[Any, Work]]:
+    """What lives, and of that what is not provably idle. Work that hands over to other work shows as one of them."""
+    for runner, work in RUNNERS.copy().items():
+        if not work.is_alive():
+            RUNNERS.pop(runner, None)
+    alive = RUNNERS.copy()
+    waits = [(runner, work, work.waits_for) for runner, work in alive.items()]
+    return alive, {key: work for key, work, wait in waits if not wait or wait[0].is_set() or work.waits_for is not wait}

@@ -1,0 +1,71 @@
+"""What the worker asks of the SDK around each provider call, and between calls."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from opentelemetry.trace import SpanContext, TraceFlags
+
+# Loaded now, before the app's folder can shadow what they import.
+import hajer.tracing.arguments
+import hajer.tracing.wrappers  # noqa: F401
+from hajer.evals.capture.eval_pipeline import EvalPipeline
+from hajer.evals.capture.watch import Watch
+from hajer.evals.capture.work import Call
+from hajer.evals.engine_context import attributes_of, parent_of
+from hajer.protocol import Invoke
+from hajer.tracing import emitter
+
+# Taken before gevent can replace it.
+_Lock = threading.Lock
+
+
+class WatchedCalls:
+    def __init__(self, pipeline: EvalPipeline) -> None:
+        self._watch = Watch(pipeline.recorder, pipeline.seconds)
+        self.restore_environment = self._watch.children.restore_environment
+
+    @contextmanager
+    def call(self, request: Invoke, still_waiting: Callable[[], None]) -> Iterator[None]:
+        for pause in _pauses(lambda: request["readsTraces"] and self._watch.must_wait()):
+            still_waiting()
+            self._watch.pass_time(pause)
+        context = request["args"][2] if request["isTest"] else None
+        # What a grader does goes to a trace that nobody reads.
+        unread = SpanContext(int.from_bytes(os.urandom(16)), 1, True, TraceFlags(TraceFlags.SAMPLED))
+        call = Call(parent_of(context) or unread, attributes_of(context))
+        self._watch.begin(call)
+        try:
+            yield
+        finally:
+            self._watch.end(call)
+
+    def meanwhile(self, read: Callable[[], bytes]) -> bytes:
+        """Keep watching, with the event loops running, until `read` returns."""
+        if not self._watch.calls:
+            return read()
+        lines, reading = list[bytes](), _Lock()
+
+        def read_one() -> None:
+            lines.append(read())
+            reading.release()
+
+        reading.acquire()
+        self._watch.in_own_thread(read_one)
+        for pause in _pauses(lambda: self._watch.calls and not lines):
+            self._watch.pass_time(pause)
+        with reading:
+            return lines[0]
+
+
+def watch_calls() -> WatchedCalls | None:
+    """Start capturing, before the application is imported."""
+    pipeline = emitter.pipeline()
+    return WatchedCalls(pipeline) if isinstance(pipeline, EvalPipeline) else None
+
+
+def _pauses(condition: Callable[[], object]) -> Iterator[float]:
+    pause = 0.0002
+    while condition():
+        yield (pause := min(pause * 1.3, 0.01))

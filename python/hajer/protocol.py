@@ -1,0 +1,323 @@
+"""Every message between the command, the host inside the engine, and a provider's worker. See docs/protocol.md.
+
+`scripts/protocol-types` writes js/host/protocol.d.ts from this file.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
+
+# The command to the host, once, on its standard input.
+
+
+class Options(TypedDict):
+    python: str
+    # The worker's script.
+    worker: str
+    check: bool
+    verbose: bool
+    workflow: str | None
+    obligations: list[str]
+    # The keys of the tests to run again.
+    only: list[str] | None
+    shard: list[int] | None
+    # Set when several suites run.
+    outputSuffix: str | None
+    takenOutputs: list[str]
+    wantedPort: int
+
+
+# The host to the command, on the channel. A message with an `id` is a question, and gets one answer.
+
+
+class EngineSpan(TypedDict):
+    """As promptfoo's assertions read it, with times in milliseconds."""
+
+    spanId: str
+    parentSpanId: NotRequired[str]
+    name: str
+    startTime: float
+    endTime: NotRequired[float]
+    attributes: dict[str, Any]
+    statusCode: NotRequired[int]
+    statusMessage: NotRequired[str]
+    # From the command: the name of the tool that the span calls, and the attribute that holds its arguments.
+    tool: NotRequired[str | None]
+    argumentsKey: NotRequired[str]
+
+
+class Hello(TypedDict):
+    """Answered once git has been read."""
+
+    kind: Literal["hello"]
+    id: int
+    nodeVersion: str
+
+
+class Configured(TypedDict):
+    kind: Literal["configured"]
+    # Only the engine reads .env files and a suite's `env:`.
+    variables: dict[str, Any]
+
+
+class Files(TypedDict):
+    """Where the suite's tests come from, told before they are read."""
+
+    kind: Literal["files"]
+    files: list[str]
+
+
+class Listen(TypedDict):
+    """Answered with why the receiver cannot take that port too, or null."""
+
+    kind: Literal["listen"]
+    id: int
+    port: int
+    host: str | None
+
+
+class EngineWarning(TypedDict):
+    kind: Literal["warning"]
+    text: str
+
+
+class PlannedTest(TypedDict):
+    position: int
+    id: str | None
+    # The id, or for a test without one a digest that survives reordering.
+    key: str
+    description: str | None
+    hajer: dict[str, Any] | None
+    rows: int
+    repeat: int
+
+
+class Plan(TypedDict):
+    kind: Literal["plan"]
+    evalId: str
+    description: str | None
+    providerIds: list[str]
+    errors: list[str]
+    warnings: list[str]
+    tests: list[PlannedTest]
+    # The count and digest of the tests before --failed and --shard.
+    matching: int
+    selection: str
+    repeat: int
+    filters: list[str]
+    outputs: list[str]
+    hiddenAttributes: list[Any]
+
+
+class Begin(TypedDict):
+    kind: Literal["begin"]
+    trace: str
+
+
+# Where a call ran: in a worker that reports on it, in one without Hajer, in the engine with its tools, nowhere
+# since it was cached, or elsewhere.
+Runner = Literal["worker", "bare worker", "engine", "cache", "service"]
+
+
+class End(TypedDict):
+    kind: Literal["end"]
+    trace: str
+    runner: Runner
+    # Whether the suite has a `tracing.provider`.
+    fetches: bool
+    # The ids of the engine's spans around the test and the provider.
+    parents: list[str]
+
+
+class Spans(TypedDict):
+    """Made in the engine by promptfoo or by the user's JavaScript, or fetched from the suite's `tracing.provider`."""
+
+    kind: Literal["spans"]
+    trace: str
+    source: Literal["promptfoo", "application", "fetched"]
+    spans: list[EngineSpan]
+
+
+class Read(TypedDict):
+    """Answered at once with a `Graded` of the spans so far."""
+
+    kind: Literal["read"]
+    id: int
+    trace: str
+
+
+class Grade(TypedDict):
+    """Answered with a `Graded`. While the trace is watched, it is answered with null unless it `waits`."""
+
+    kind: Literal["grade"]
+    id: int
+    trace: str
+    waits: bool
+    # How much the test needs its trace: an assertion reads it, a script may, or a script would have none on promptfoo.
+    need: Literal["surely", "perhaps", "untraced"]
+    # The least wait for a service that promptfoo's own settings ask for.
+    leastMs: int
+
+
+class Graded(TypedDict):
+    spans: list[EngineSpan]
+    # Why the trace is broken.
+    problem: str | None
+    # The ids of those spans that may be another test's, and what to say if they decide an assertion.
+    contested: list[str]
+    contest: str | None
+
+
+class RowAssertion(TypedDict):
+    type: NotRequired[Any]
+    metric: NotRequired[Any]
+    weight: NotRequired[Any]
+    passed: bool
+    score: NotRequired[Any]
+    reason: str
+
+
+class RowProvider(TypedDict):
+    id: str
+    label: str | None
+
+
+class Row(TypedDict):
+    """A field of type Any holds whatever the user's provider or assertion gave."""
+
+    kind: Literal["row"]
+    position: int
+    testIdx: int
+    promptIdx: int
+    provider: RowProvider
+    prompt: Any
+    vars: dict[str, Any]
+    outcome: Literal["passed", "failed", "errored"]
+    score: NotRequired[Any]
+    error: str | None
+    assertions: list[RowAssertion]
+    latencyMs: NotRequired[Any]
+    tokenUsage: NotRequired[Any]
+    cost: NotRequired[Any]
+    trace: str | None
+    output: NotRequired[Any]
+
+
+class Stopped(TypedDict):
+    """The run cannot go on."""
+
+    kind: Literal["stopped"]
+    id: int
+    message: str
+
+
+class Finished(TypedDict):
+    """The answer shows that every row was read."""
+
+    kind: Literal["finished"]
+    id: int
+    problem: str | None
+
+
+Question = Hello | Listen | Read | Grade | Stopped | Finished
+Notice = Configured | Files | EngineWarning | Plan | Begin | End | Spans | Row
+
+
+# The host and a worker, on the worker's standard streams.
+
+
+class Load(TypedDict):
+    script: str
+    wrapperFolder: str
+    # How the engine's variables have changed since a spare worker started. Null stands for one that is gone.
+    changes: dict[str, str | None]
+
+
+class Invoke(TypedDict):
+    name: str
+    args: list[Any]
+    # False for a grader's call.
+    isTest: bool
+    # False where no test reads its trace, so that no call need wait for another's watch.
+    readsTraces: bool
+
+
+class Reply(TypedDict, total=False):
+    data: Any
+    error: str
+    seconds: float
+    # To a `Load`: whether Hajer is installed in this Python, and will report on each call.
+    reports: bool
+    # Not an answer yet: the call waits its turn, and its time limit starts again.
+    waiting: bool
+
+
+# A process under `hajer eval` to the receiver: this request line, then a `Delivery` on each line.
+
+DELIVERY_REQUEST = b"DELIVER / HTTP/1.1\r\n\r\n"
+# The answer to each: go on, or serve no new test while one is watched.
+ACCEPTED, ISOLATE = b"+", b"!"
+# On every span that Hajer saw start, and in the resource of a child process.
+ORIGIN, CHILD_ORIGIN = "hajer.eval.origin", "hajer.eval.child_origin"
+# In `Origin.work`: the provider's own code outside its `bind` block.
+UNBOUND = "unbound"
+
+
+class Origin(NamedTuple):
+    """Where a span began. A field is empty when there is none, and the fields travel joined by colons."""
+
+    process: str
+    # The trace of the test that owns it.
+    owner: str = ""
+    # The thread, task, timer, job or child that it began in, and the first of the line that led there from the call.
+    work: str = ""
+    strand: str = ""
+
+
+@dataclass
+class Report:
+    """What a process knows of one call. A later report replaces an earlier one with the same trace and start."""
+
+    trace: str
+    start_ns: int
+    # When the call returned, and when its watch was over.
+    end_ns: int | None = None
+    closed_ns: int | None = None
+    bound: bool = False
+    # Whether nothing in the process could run when the call began.
+    began_quiet: bool = False
+    started_process: bool = False
+    has_children: bool = False
+    # The children whose input it wrote to.
+    fed: list[str] = field(default_factory=list)
+    # How often its context was passed on, and the other ends of the sockets that carried it.
+    propagations: int = 0
+    peers: list[str] = field(default_factory=list)
+    # Whether a sampler dropped one of its spans, and whether OTEL_SDK_DISABLED is set. Other processes obey those.
+    unsampled: bool = False
+    sdk_disabled: bool = False
+    # The work that was still the application's when the watch was over, and any other reason to refuse the trace.
+    leftover: str | None = None
+    problem: str | None = None
+
+
+class Delivery(TypedDict):
+    process: str
+    # Each has the fields of a `ReceivedSpan`, in order.
+    spans: list[list[Any]]
+    # Each has the fields of a `Report`.
+    reports: list[dict[str, Any]]
+    # With reports whose watch is over: the ids of the tests' work that lives on, and of the strands that still run.
+    survivors: list[str]
+
+
+def exporter_variables(receiver: str) -> dict[str, str]:
+    """What makes any OpenTelemetry SDK in a child process send every span to the receiver, and soon."""
+    return {
+        "OTEL_EXPORTER_OTLP_ENDPOINT": receiver,
+        "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": f"{receiver}/v1/traces",
+        "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf",
+        "OTEL_EXPORTER_OTLP_TRACES_PROTOCOL": "http/protobuf",
+        "OTEL_TRACES_EXPORTER": "otlp",
+        "OTEL_TRACES_SAMPLER": "always_on",
+        "OTEL_BSP_SCHEDULE_DELAY": "50",
+    }

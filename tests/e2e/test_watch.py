@@ -1,0 +1,236 @@
+"""Work that goes on after the provider returned: it fails its own test, and no other."""
+
+import time
+
+import pytest
+
+from projects import CANCELS, NEVER_CANCELS, PIPED_SERVER, TOOLS, case, check_only_the_guilty_fail
+from scripted_platform import reply, scripted_platform
+
+IMPORTS = "import asyncio, functools, multiprocessing, os, queue, subprocess, sys, threading, time\n"
+LATER = "async def later(seconds=0.2):\n    await asyncio.sleep(seconds)\n    cancel_order()\n"
+HEARTBEAT = "def beat():\n    while True: time.sleep(0.05)\n"
+POLLER = """
+jobs = []
+def poll():
+    while True:
+        time.sleep(0.3)
+        while jobs: jobs.pop()()
+start = functools.cache(lambda: threading.Thread(target=poll, daemon=True).start())
+"""
+
+DEFERRED = {
+    "task": (LATER, "asyncio.create_task(later())"),
+    "task under wait_for": (LATER, "asyncio.create_task(asyncio.wait_for(later(), 5))"),
+    "call_later": ("", "asyncio.get_running_loop().call_later(0.1, cancel_order)"),
+    "call_later under uvloop": (
+        "import uvloop; asyncio.set_event_loop_policy(uvloop.EventLoopPolicy())",
+        "assert 'uvloop' in repr(loop := asyncio.get_running_loop()); loop.call_later(0.2, cancel_order)",
+    ),
+    "thread that polls a status": (
+        "def wait(until):\n    status = lambda: 'running' if time.monotonic() < until else 'done'\n"
+        "    while status() == 'running': time.sleep(0.05)\n    cancel_order()",
+        "threading.Thread(target=wait, args=[time.monotonic() + 0.3], daemon=True).start()",
+    ),
+    "queue worker that rests after each job": (
+        "jobs = queue.Queue()\ndef work():\n    while True:\n        jobs.get()()\n        time.sleep(0.1)\n"
+        "threading.Thread(target=work, daemon=True).start()",
+        "jobs.put(lambda: None); jobs.put(cancel_order)",
+    ),
+    "asyncio queue with a consumer that the first test starts": (
+        "jobs = asyncio.Queue()\nasync def work():\n    while True:\n        job = await jobs.get()\n"
+        "        await asyncio.sleep(0.1)\n        job()\nstart = functools.cache(lambda: asyncio.create_task(work()))",
+        "start(); await jobs.put(cancel_order)",
+    ),
+    "APScheduler": (
+        "import datetime as d\nfrom apscheduler.schedulers.background import BackgroundScheduler\n"
+        "scheduler = BackgroundScheduler(); scheduler.start(); time.sleep(0.2)",
+        "scheduler.add_job(cancel_order, 'date', run_date=d.datetime.now() + d.timedelta(seconds=0.2))",
+    ),
+    "child that takes jobs from a queue": (
+        "jobs = multiprocessing.Queue()\ndef work():\n    while True:\n        jobs.get(); time.sleep(0.2); cancel_order()\n"
+        "multiprocessing.get_context('fork').Process(target=work, daemon=True).start()",
+        "jobs.put('cancel')",
+    ),
+    "child not waited for": (
+        "",
+        "subprocess.Popen([sys.executable, '-c', 'import time, tools; time.sleep(0.2); tools.cancel_order()'])",
+    ),
+    "grandchild of a shell that has exited": (
+        "",
+        "subprocess.run(f'{sys.executable} -c \"import tools; tools.cancel_order()\" &', shell=True)",
+    ),
+    "beside a heartbeat": (
+        LATER + HEARTBEAT + "threading.Thread(target=beat, daemon=True).start()",
+        "asyncio.create_task(later())",
+    ),
+}
+
+
+@pytest.mark.parametrize("way", DEFERRED)
+def test_a_deferred_tool_fails_its_own_test_and_no_other(project, way):
+    setup, defer = DEFERRED[way]
+    project.write("tools.py", TOOLS)
+    project.provider(f"if 'guilty' in prompt:\n    {defer}", setup=IMPORTS + setup, define="async def")
+    # A child needs time to start on a busy machine.
+    run = check_only_the_guilty_fail(project, env={"HAJER_TRACE_FLUSH_TIMEOUT_MS": "4000"} if "child" in way else {})
+    assert run.codes == []
+
+
+@pytest.mark.parametrize("seconds", [0.3, 3])
+def test_a_task_that_first_awaits_a_server_fails_its_own_test_alone_or_among_others(project, seconds):
+    def slowly(handler):
+        time.sleep(seconds)
+        reply(200)(handler)
+
+    with scripted_platform(slowly) as server:
+        setup = f"import httpx\nclient = httpx.AsyncClient()\nasync def f():\n    await client.get({server.url!r})\n    cancel_order()"
+        project.provider("if 'guilty' in prompt: asyncio.create_task(f())", IMPORTS + setup, define="async def")
+        project.suite(case("guilty", NEVER_CANCELS))
+        assert project.run().outcomes == {"guilty": "failed"}
+        project.suite(*(case(id, NEVER_CANCELS) for id in ("innocent0", "guilty", "innocent1")))
+        assert project.run("-j", 1).outcomes == {"innocent0": "passed", "guilty": "failed", "innocent1": "passed"}
+
+
+NEVER_ENDS = {
+    "a task": "asyncio.create_task(later(60))",
+    "a thread": "threading.Thread(target=time.sleep, args=[60], daemon=True).start()",
+    "a timer": "asyncio.get_running_loop().call_later(60, cancel_order)",
+    "a child process": "subprocess.Popen([sys.executable, '-c', 'import time; time.sleep(60)'])",
+}
+
+
+def test_work_that_outlasts_the_watch_is_refused_with_its_line_and_the_fix(project):
+    body = "".join(f"if prompt == {kind!r}: {start}\n" for kind, start in NEVER_ENDS.items())
+    project.provider(body, setup=IMPORTS + LATER, define="async def")
+    project.suite(*(case(id, NEVER_CANCELS) for id in (*NEVER_ENDS, "innocent")))
+    run = project.run("-j", 1, env={"HAJER_TRACE_FLUSH_TIMEOUT_MS": "500"})
+    lines = (project.folder / "provider.py").read_text().splitlines()
+    for kind, start in NEVER_ENDS.items():
+        line = next(number for number, text in enumerate(lines, 1) if text.endswith(start))
+        assert f"{kind}, started at provider.py:{line}, was still running" in run.by_id[kind]["error"]
+        assert "`with hajer.service():`" in run.by_id[kind]["error"]
+    assert run.outcomes["innocent"] == "passed"
+
+
+def test_a_job_that_is_still_in_line_when_the_watch_ends_is_refused(project):
+    setup = "jobs = queue.Queue()\ndef work():\n    while True: jobs.get()()\nthreading.Thread(target=work, daemon=True).start()"
+    project.provider("jobs.put(cancel_order)", setup=f"{IMPORTS}{setup}\njobs.put(lambda: time.sleep(60))")
+    project.suite(case("t", NEVER_CANCELS))
+    assert (
+        "a queued job was still running" in project.run(env={"HAJER_TRACE_FLUSH_TIMEOUT_MS": "300"}).results[0]["error"]
+    )
+
+
+STAYS_GREEN = {
+    "a timer that arms itself again": (
+        "def arm():\n    timer = threading.Timer(0.05, arm); timer.daemon = True; timer.start()\narm()",
+        "time.sleep(0.1)",
+    ),
+    "a heartbeat with failing spans of its own": (
+        "def beat():\n    while True:\n        with __import__('contextlib').suppress(OSError), hajer.component('beat'):\n"
+        "            time.sleep(0.02); raise OSError\nthreading.Thread(target=beat, daemon=True).start()",
+        "time.sleep(0.1)",
+    ),
+    "a backlog that takes longer than the watch": (
+        "jobs = queue.Queue()\ndef work():\n    while True: time.sleep(jobs.get())\nthreading.Thread(target=work, daemon=True).start()",
+        "jobs.put(0.5)",
+    ),
+    "a task that later calls keep from running": (
+        "async def chain():\n    for _ in range(9): await asyncio.sleep(0.01)",
+        "time.sleep(0.4); asyncio.create_task(chain())",
+    ),
+    "a library's own thread, started on first use": (
+        "from opentelemetry.sdk.trace import export\n"
+        "start = functools.cache(lambda: export.BatchSpanProcessor(export.ConsoleSpanExporter()))",
+        "start()",
+    ),
+    "a loop in a thread, started on first use": (
+        "loop = asyncio.new_event_loop()\nstart = functools.cache(lambda: threading.Thread(target=loop.run_forever, daemon=True).start())",
+        "start(); asyncio.run_coroutine_threadsafe(asyncio.sleep(0.01), loop).result()",
+    ),
+    "a process pool, started on first use": (
+        "from concurrent.futures import ProcessPoolExecutor; pool = ProcessPoolExecutor(1)",
+        "pool.submit(abs, 1).result()",
+    ),
+    "a child that asyncio waits for": (
+        "",
+        "child = await asyncio.create_subprocess_shell('exit 3'); assert await child.wait() == 3",
+    ),
+}
+
+
+@pytest.mark.parametrize("app", STAYS_GREEN)
+def test_a_correct_app_stays_green(project, app):
+    setup, body = STAYS_GREEN[app]
+    project.provider(f"{body}\nfind_order()", setup=IMPORTS + setup, define="async def")
+    only_finds = {"type": "trajectory:tool-sequence", "value": {"mode": "exact", "steps": ["find_order"]}}
+    no_errors = {"type": "trace-error-spans", "value": {"max_count": 0}}
+    project.suite(*(case(f"t{number}", only_finds, no_errors) for number in range(6)))
+    run = project.run("-j", 1, env={"HAJER_TRACE_FLUSH_TIMEOUT_MS": "1000"})
+    assert (run.code, run.err) == (0, ""), run
+
+
+def test_later_tests_go_on_while_one_is_watched_and_its_time_limit_does_not(project):
+    """Each test's task ends only once the last test has begun."""
+    setup = "seen = []\nasync def later():\n    while len(seen) < 8: await asyncio.sleep(0.01)\n    await asyncio.sleep(4.5)\n    cancel_order()"
+    project.provider("seen.append(asyncio.create_task(later()))", setup=IMPORTS + setup, define="async def")
+    project.suite(*(case(f"t{number}", CANCELS) for number in range(8)), evaluateOptions={"timeoutMs": 4000})
+    assert project.run("-j", 1, env={"HAJER_TRACE_FLUSH_TIMEOUT_MS": "20000"}).code == 0
+
+
+def test_where_tests_run_one_at_a_time_a_script_and_a_stored_output_come_before_the_next_test(project):
+    body = "open('last', 'w').write(prompt); threading.Timer(0.2, cancel_order).start(); return prompt"
+    project.provider(body, setup=IMPORTS)
+    is_last = {"type": "python", "value": "open('last').read() == output"}
+    project.suite(
+        case("checked", CANCELS, is_last),
+        case("stored", CANCELS) | {"options": {"storeOutputAs": "earlier"}},
+        case("reads", {"type": "equals", "value": "after stored"}, q="after {{earlier}}"),
+    )
+    assert project.run("-j", 1).code == 0
+
+
+def test_a_tool_with_no_owner_is_refused_where_it_matters_and_placed_with_the_setting(project):
+    project.provider("find_order()\nif 'guilty' in prompt: jobs.append(cancel_order)", IMPORTS + POLLER + "start()")
+    finds = {"type": "trajectory:tool-used", "value": "find_order"}
+    project.suite(case("guilty", NEVER_CANCELS), case("innocent", NEVER_CANCELS), case("indifferent", finds))
+    project.write("provider.py", (project.folder / "provider.py").read_text().replace("sleep(0.3)", "sleep(1)"))
+    run = project.run("-j", 1)
+    assert run.outcomes == {"guilty": "failed", "innocent": "failed", "indifferent": "passed"}
+    assert all("set HAJER_EVAL_ISOLATE=1" in run.by_id[id]["error"] for id in ("guilty", "innocent"))
+    run = project.run("-j", 1, env={"HAJER_EVAL_ISOLATE": "1"})
+    assert run.outcomes == {"guilty": "failed", "innocent": "passed", "indifferent": "passed"}
+
+
+def test_a_process_that_was_seen_to_make_such_tools_serves_no_new_test_while_one_is_watched(project):
+    body = "if 'guilty' in prompt: jobs.append(cancel_order)\nwhile prompt == 'guilty0' and jobs: time.sleep(0.1)\ntime.sleep(0.05)"
+    project.provider(body, setup=IMPORTS + POLLER + "start()")
+    providers = [{"id": "file://provider.py", "config": {"timeout": 900}}]
+    check_only_the_guilty_fail(project, env={"HAJER_TRACE_FLUSH_TIMEOUT_MS": "1200"}, providers=providers)
+
+
+def test_a_service_that_one_test_started_never_lets_another_pass(project):
+    project.provider("start()\nif 'guilty' in prompt: jobs.append(cancel_order)", setup=IMPORTS + POLLER)
+    project.suite(case("starts", {"type": "contains", "value": "ok"}), case("guilty", NEVER_CANCELS))
+    run = project.run("-j", 1)
+    assert run.outcomes == {"starts": "passed", "guilty": "failed"}
+    assert "`with hajer.service():`" in run.by_id["guilty"]["error"]
+
+
+def test_a_child_on_a_pipe_works_for_the_test_that_wrote_to_it(project):
+    project.write("server.py", PIPED_SERVER)
+    setup = "server = subprocess.Popen([sys.executable, 'server.py'], stdin=-1, stdout=-1, bufsize=0); server.stdout.readline()"
+    project.provider("if 'guilty' in prompt: server.stdin.write(b'cancel_order\\n')", setup=IMPORTS + setup)
+    project.suite(*(case(id, NEVER_CANCELS) for id in ("innocent0", "guilty", "innocent1")))
+    assert project.run("-j", 1).outcomes == {"innocent0": "passed", "guilty": "failed", "innocent1": "passed"}
+
+
+def test_a_crash_refuses_the_watched_tests_but_a_hang_after_their_watch_does_not(project):
+    setup = IMPORTS + HEARTBEAT + "threading.Thread(target=beat, daemon=True).start()"
+    project.provider("if prompt == 'crashes': os._exit(1)\nif prompt == 'hangs': time.sleep(60)", setup=setup)
+    providers = [{"id": "file://provider.py", "config": {"timeout": 3000}}]
+    project.suite(*(case(id, NEVER_CANCELS) for id in ("a", "hangs", "b", "crashes")), providers=providers)
+    run = project.run("-j", 1, env={"HAJER_TRACE_FLUSH_TIMEOUT_MS": "1000"})
+    assert run.outcomes == {"a": "passed", "hangs": "errored", "b": "failed", "crashes": "errored"}
+    assert "its process ended" in run.by_id["b"]["error"]
