@@ -166,27 +166,4 @@ export const OPTIONAL = [
       wrap("getDb", "Promise.resolve(hajer.database.ready()).then(() => original(...args))"),
     ],
   },
-  {
-    // The web viewer's and the MCP server's packages load at start-up, although an eval never serves anything.
-    name: "no-servers",
-    edits: [
-      replace('import compression from "compression";', () => ""),
-      replace('import cors from "cors";', () => ""),
-      replace('import { Server } from "socket.io";', () => ""),
-      replace('import { getRequestListener } from "@hono/node-server";', () => ""),
-      replace(
-        'import express, { Router } from "express";',
-        () => "const Router = () => new Proxy({}, { get: () => () => {} }), express = { Router };",
-      ),
-    ],
-  },
-  {
-    // They are built at start-up and thrown away.
-    name: "no-unused-schemas",
-    edits: ["HttpAuthInputSchema", "HttpProviderConfigInputSchema"].map((schema) =>
-      replace(`; z.toJSONSchema(${schema},`, (found) => `; if (false) ${found.slice(1)}`),
-    ),
-  },
-  // The launcher stops the one event that it would still send. This spares loading its HTTP client.
-  { name: "no-telemetry", edits: [replace("record(eventName, properties) {", (found) => `${found} return;`)] },
 ];

@@ -13,6 +13,7 @@ import { OPTIONAL, REQUIRED } from "./adaptations.mjs";
 const [packages, out] = process.argv.slice(2).map((folder) => realpathSync(folder));
 const require = createRequire(path.join(packages, "package.json"));
 const engine = path.join(packages, "node_modules", "promptfoo");
+const main = path.join(engine, "dist", "src", "main.js");
 const manifest = JSON.parse(await readFile(path.join(engine, "package.json"), "utf8"));
 
 // Left out: what is optional or native, what finds files beside itself, and what users' code must share with the engine.
@@ -20,6 +21,8 @@ const external = [
   ...Object.keys({ ...manifest.optionalDependencies, ...manifest.peerDependencies }),
   ...["@opentelemetry/api", "libsql", "tsx", "esbuild", "bufferutil", "utf-8-validate", "fsevents"],
 ];
+
+const SERVERS = /^(compression|cors|express|socket\.io|@hono\/node-server)$/;
 
 /** @param {string} file @param {Edit[]} edits @param {Map<Edit, number>} uses */
 async function adapt(file, edits, uses) {
@@ -42,7 +45,7 @@ async function bundle(adaptations) {
   const uses = new Map();
   const { metafile } = await require("esbuild").build({
     absWorkingDir: packages,
-    entryPoints: { main: path.join(engine, "dist", "src", "main.js") },
+    entryPoints: { main },
     outdir: out,
     outExtension: { ".js": ".mjs" },
     bundle: true,
@@ -71,6 +74,13 @@ async function bundle(adaptations) {
           );
           build.onLoad({ filter: /^http$/, namespace: "required" }, () => ({
             contents: 'module.exports = require("node:http");',
+          }));
+          // The web viewer's and the MCP server's packages load at start-up, although an eval never serves anything.
+          build.onResolve({ filter: SERVERS }, (/** @type {{importer: string}} */ { importer }) =>
+            importer === main ? { path: "servers", namespace: "unused" } : undefined,
+          );
+          build.onLoad({ filter: /^servers$/, namespace: "unused" }, () => ({
+            contents: "exports.Router = () => new Proxy({}, { get: () => () => {} });",
           }));
           build.onLoad(
             { filter: /promptfoo[\\/]dist[\\/]src[\\/][^\\/]+\.js$/ },

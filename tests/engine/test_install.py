@@ -173,6 +173,11 @@ def test_a_pin_that_breaks_an_adaptation_fails_the_build_by_its_name(own_engine,
     assert done.stderr.count("\n") == 1
 
 
+def test_every_adaptation_fits_the_pin(own_engine, tmp_path):
+    done = rebuild(own_engine[1], tmp_path, str)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
 def test_other_whitespace_and_aliases_fit_and_what_only_buys_speed_may_be_left_out(own_engine, tmp_path):
     def change(text):
         text = text.replace("\n\t", "\n ").replace("loadTraceData", "loadTraceData$7").replace("const ", "const  ")

@@ -53,7 +53,7 @@ class Work:
     open_spans = 0
 
     def __init__(self, kind: str = "", parent: "Work | None" = None, call: Call | None = None) -> None:
-        self.kind, self.call = kind, call or (parent and parent.owner)
+        self.kind, self.call = kind, parent.owner if parent else call
         self.id = kind and f"{os.getpid():x}-{next(_ids):x}"
         self.strand: str = (parent and parent.owner and parent.strand) or self.id
         # A task's copy of the OpenTelemetry context names that test for ever.
