@@ -283,6 +283,8 @@ class Report:
     end_ns: int | None = None
     closed_ns: int | None = None
     bound: bool = False
+    # Not a call, but a job of one that a child took from a queue. It ends at the latest with that child.
+    is_job: bool = False
     # Whether nothing in the process could run when the call began.
     began_quiet: bool = False
     started_process: bool = False

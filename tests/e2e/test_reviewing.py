@@ -81,13 +81,14 @@ def test_repeats_are_told_from_variants_with_and_without_ids(project):
         return "no" if prompt == "never" or (prompt.startswith("shaky") and calls[prompt] == 2) else "ok"
     """
     project.provider(body, setup="import collections\ncalls = collections.Counter()")
+    one_worker = [{"id": "file://provider.py", "config": {"workers": 1}}]
     unnamed = [{"vars": {"q": q}, "assert": [OK]} for q in ("shaky too", ["one", "two"])]
-    project.suite(case("shaky", OK), case("variants", OK, q=["a", "b"]), *unnamed)
+    project.suite(case("shaky", OK), case("variants", OK, q=["a", "b"]), *unnamed, providers=one_worker)
     base = project.run("--repeat", "5", "--min-pass-rate", "0.8")
     assert (base.code, base.payload["status"]) == (0, "failed"), base
     assert "pass rates: 2 flaky, 3 passed" in base.out
 
-    project.suite(case("shaky", OK), case("variants", OK, q=["a", "never"]), *unnamed)
+    project.suite(case("shaky", OK), case("variants", OK, q=["a", "never"]), *unnamed, providers=one_worker)
     head = project.run("--repeat", "5", "--min-pass-rate", "0.5")
     assert head.code == 100
     assert "pass rates: 1 failing, 2 flaky, 2 passed" in head.out

@@ -122,6 +122,19 @@ def test_a_job_that_is_still_in_line_when_the_watch_ends_is_refused(project):
     )
 
 
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_a_childs_queued_job_is_followed_in_line_and_while_it_runs(project, method):
+    work = "def work(jobs):\n    while True:\n        guilty = jobs.get(); time.sleep(0.8)\n        if guilty: cancel_order()"
+    project.write("tools.py", f"import time\n{TOOLS}\n{work}")
+    setup = f"import tools; context = multiprocessing.get_context({method!r}); jobs = context.Queue()\n"
+    start = "start = functools.cache(lambda: context.Process(target=tools.work, args=[jobs], daemon=True).start())"
+    project.provider("with hajer.service(): start()\njobs.put('guilty' in prompt)", setup=IMPORTS + setup + start)
+    project.suite(*(case(id, NEVER_CANCELS) for id in "abcde"), case("guilty", NEVER_CANCELS))
+    run = project.run("-j", 1, env={"HAJER_TRACE_FLUSH_TIMEOUT_MS": "3000"})
+    assert run.outcomes == dict.fromkeys("abcde", "passed") | {"guilty": "failed"}
+    assert "Forbidden tool(s) were used" in run.by_id["guilty"]["error"]
+
+
 STAYS_GREEN = {
     "a timer that arms itself again": (
         "def arm():\n    timer = threading.Timer(0.05, arm); timer.daemon = True; timer.start()\narm()",
@@ -192,10 +205,12 @@ def test_where_tests_run_one_at_a_time_a_script_and_a_stored_output_come_before_
 
 
 def test_a_tool_with_no_owner_is_refused_where_it_matters_and_placed_with_the_setting(project):
-    project.provider("find_order()\nif 'guilty' in prompt: jobs.append(cancel_order)", IMPORTS + POLLER + "start()")
+    project.provider(
+        "find_order()\nif 'guilty' in prompt: jobs.append(cancel_order)",
+        IMPORTS + POLLER.replace("0.3", "1") + "start()",
+    )
     finds = {"type": "trajectory:tool-used", "value": "find_order"}
     project.suite(case("guilty", NEVER_CANCELS), case("innocent", NEVER_CANCELS), case("indifferent", finds))
-    project.write("provider.py", (project.folder / "provider.py").read_text().replace("sleep(0.3)", "sleep(1)"))
     run = project.run("-j", 1)
     assert run.outcomes == {"guilty": "failed", "innocent": "failed", "indifferent": "passed"}
     assert all("set HAJER_EVAL_ISOLATE=1" in run.by_id[id]["error"] for id in ("guilty", "innocent"))

@@ -4,6 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from hajer.receiver.ports import listen
+from hajer.receiver.server import Receiver
+from hajer.receiver.store import TraceStore
 from model_servers import model_server
 from sdk_fixtures import received
 
@@ -36,30 +39,27 @@ def test_instrument_imports_neither_library_and_traces_both_once_the_app_does(ap
     assert [span.attributes["gen_ai.provider.name"] for span in received(platform)] == ["openai", "openai", "anthropic"]
 
 
-def test_under_eval_each_call_is_one_span_of_the_test_and_the_trace_stays_in_the_process(app, platform, server):
-    platform.script = [lambda handler: handler.wfile.write(b"HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n")]
+def test_under_eval_each_call_is_one_span_of_the_test_and_the_trace_stays_in_the_process(app, server):
+    receiver = Receiver(listener := listen(0), TraceStore(0))
     done = app(
         """
-        import anthropic, openai, platform, hajer
-        from hajer.tracing import emitter
-        platform.platform()  # Both libraries ask for this once, and it starts a process.
+        import anthropic, openai, hajer
         hajer.instrument()
         one, other = hajer.wrap(openai.OpenAI()), hajer.wrap(anthropic.Anthropic())
         block = hajer.evals.bind({"traceparent": f"00-{'a' * 32}-{'b' * 16}-01"})
-        block.__enter__()
-        binding = emitter.pipeline().registry.owner()"""
+        block.__enter__()"""
         + CALLS
         + """
-        block.__exit__(None, None, None)
-        print(binding.escaped, binding.problem)""",
+        block.__exit__(None, None, None)""",
         **server.env,
         HAJER_EVAL_RUN_ID="evalrun_1",
-        HAJER_OTLP_ENDPOINT=platform.url,
+        HAJER_OTLP_ENDPOINT=f"http://127.0.0.1:{listener.getsockname()[1]}",
     )
-    assert (done.stdout, done.stderr) == ("False None\n", "")
-    spans = received(platform)
-    assert [(span.trace_id, span.parent_span_id) for span in spans] == [("a" * 32, "b" * 16)] * 3
-    assert all("parcel" in span.attributes["gen_ai.input.messages"] for span in spans)
+    receiver.close()
+    trace = receiver.traces.begin("a" * 32)
+    assert (done.stderr, trace.problem, [report.propagations for report in trace.reports]) == ("", None, [0])
+    assert [span.parent_span_id for span in trace.spans.values()] == ["b" * 16] * 3
+    assert all("parcel" in span.attributes["gen_ai.input.messages"] for span in trace.spans.values())
 
 
 def test_the_apps_own_openai_instrumentor_does_not_double_the_span(app, platform, server):

@@ -10,35 +10,47 @@ from opentelemetry.trace import SpanContext, TraceFlags
 # Loaded now, before the app's folder can shadow what they import.
 import hajer.tracing.arguments
 import hajer.tracing.wrappers  # noqa: F401
+from hajer.evals.capture.children import Children
 from hajer.evals.capture.eval_pipeline import EvalPipeline
+from hajer.evals.capture.loops import follow_loops
+from hajer.evals.capture.process_jobs import follow_process_jobs
+from hajer.evals.capture.queues import follow_queues
+from hajer.evals.capture.threads import follow_threads
 from hajer.evals.capture.watch import Watch
 from hajer.evals.capture.work import Call
 from hajer.evals.engine_context import attributes_of, parent_of
 from hajer.protocol import Invoke
 from hajer.tracing import emitter
+from hajer.tracing.guard import guarded
 
 # Taken before gevent can replace it.
 _Lock = threading.Lock
+_GUARD = guarded("watching a test's work")
 
 
 class WatchedCalls:
     def __init__(self, pipeline: EvalPipeline) -> None:
-        self._watch = Watch(pipeline.recorder, pipeline.seconds)
-        self.restore_environment = self._watch.children.restore_environment
+        self._watch, self.children = Watch(pipeline.recorder, pipeline.seconds), Children(pipeline.recorder.process)
+        follow_threads()
+        follow_queues()
+        follow_loops()
+        follow_process_jobs()
 
     @contextmanager
     def call(self, request: Invoke, still_waiting: Callable[[], None]) -> Iterator[None]:
-        for pause in _pauses(lambda: request["readsTraces"] and self._watch.must_wait()):
-            still_waiting()
-            self._watch.pass_time(pause)
+        """If watching fails, the call goes on, and its test is refused for want of a report."""
         context = request["args"][2] if request["isTest"] else None
         # What a grader does goes to a trace that nobody reads.
         unread = SpanContext(int.from_bytes(os.urandom(16)), 1, True, TraceFlags(TraceFlags.SAMPLED))
         call = Call(parent_of(context) or unread, attributes_of(context))
-        self._watch.begin(call)
-        try:
-            yield
-        finally:
+        with _GUARD:
+            for pause in _pauses(lambda: request["readsTraces"] and self._watch.must_wait()):
+                still_waiting()
+                self._watch.pass_time(pause)
+            self.children.restore_environment()
+            self._watch.begin(call)
+        yield
+        with _GUARD:
             self._watch.end(call)
 
     def meanwhile(self, read: Callable[[], bytes]) -> bytes:
@@ -53,8 +65,9 @@ class WatchedCalls:
 
         reading.acquire()
         self._watch.in_own_thread(read_one)
-        for pause in _pauses(lambda: self._watch.calls and not lines):
-            self._watch.pass_time(pause)
+        with _GUARD:
+            for pause in _pauses(lambda: self._watch.calls and not lines):
+                self._watch.pass_time(pause)
         with reading:
             return lines[0]
 

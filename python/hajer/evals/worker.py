@@ -169,7 +169,7 @@ def main() -> None:
     try:
         imported_for_hajer = set(sys.modules) - before
         if watched:
-            watched.restore_environment()
+            watched.children.restore_environment()
         sys.path.insert(0, load["wrapperFolder"])
         wrapper = __import__("persistent_wrapper")
         _forget_shadowed(os.path.dirname(load["script"]), imported_for_hajer)

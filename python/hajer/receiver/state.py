@@ -42,8 +42,10 @@ def assess(trace: Trace, asked: Grade, conditions: Conditions) -> State:
     for call in trace.calls.values():
         report = call.report
         if not report.end_ns and waited > unheard_seconds:
+            if report.is_job:
+                return State(Phase.BROKEN, _still_running("a job that a child process took from a queue"))
             return State(Phase.BROKEN, "its binding never closed; let the `hajer.evals.bind` block finish")
-        if not report.closed_ns and now - conditions.heard_at[call.process] > _SILENT_SECONDS:
+        if report.end_ns and not report.closed_ns and now - conditions.heard_at[call.process] > _SILENT_SECONDS:
             return State(Phase.BROKEN, "its worker stopped answering while the test was watched; find what blocks it")
         if not report.closed_ns or (_has_children(report) and now - call.reported_at < _CHILD_SECONDS):
             return _WATCHED
@@ -65,12 +67,16 @@ def _has_children(report: Report) -> bool:
     return report.has_children or report.started_process
 
 
+def _still_running(work: str) -> str:
+    return (
+        f"{work} was still running after the provider returned; wait for it in the provider, or {_RAISE}."
+        " If it is meant never to end, start it inside `with hajer.service():`"
+    )
+
+
 def _reported_problem(report: Report) -> str | None:
     if report.leftover:
-        return (
-            f"{report.leftover} was still running after the provider returned; wait for it in the provider,"
-            f" or {_RAISE}. If it is meant never to end, start it inside `with hajer.service():`"
-        )
+        return _still_running(report.leftover)
     if (report.unsampled and report.propagations) or (report.sdk_disabled and _has_children(report)):
         return "it reached another process while a sampler or OTEL_SDK_DISABLED dropped spans; turn that off for evals"
     return report.problem

@@ -87,7 +87,9 @@ class TraceStore:
     def lose_process(self, process: str) -> None:
         with self._lock:
             for call in self._timelines[process].calls:
-                if not call.report.closed_ns:
+                if call.report.is_job:
+                    call.report.end_ns = call.report.closed_ns = call.report.closed_ns or time.time_ns()
+                elif not call.report.closed_ns:
                     self._tests[call.report.trace].refuse(
                         "its process ended or lost its connection while the test was watched; fix the test that"
                         " crashed it, or raise HAJER_TRACE_FLUSH_TIMEOUT_MS"
@@ -139,6 +141,7 @@ class TraceStore:
         if not (call := trace.calls.get((process, report.start_ns))):
             call = trace.calls[process, report.start_ns] = Call(process, report)
             self._timelines[process].calls.append(call)
+            trace.active_at = time.monotonic()
         if report.propagations > call.report.propagations:
             trace.active_at = time.monotonic()
         call.report, call.reported_at, call.survivors = report, time.monotonic(), survivors

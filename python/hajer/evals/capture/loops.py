@@ -1,13 +1,14 @@
 """The process's event loops, of any implementation, with their tasks and timers."""
 
 import asyncio
+import functools
 import threading
 import time
 import weakref
 from typing import Any
 
 from hajer.evals.capture.patch import Function, around
-from hajer.evals.capture.work import Work
+from hajer.evals.capture.work import TASK, Work
 from hajer.tracing import internals
 from hajer.tracing.ownership import WORK
 
@@ -28,8 +29,12 @@ def turn_loops(seconds: float) -> None:
     """Let time pass, with the loops running that only this thread would run."""
     mine = [loop for loop, thread in open_loops().items() if thread == threading.get_ident() and not loop.is_running()]
     for loop in mine:
-        loop.call_later(seconds / len(mine), loop.stop)
-        loop.run_forever()
+        stop = loop.call_later(seconds / len(mine), loop.stop)
+        try:
+            loop.run_forever()
+        except RuntimeError:
+            time.sleep(seconds)  # Another loop holds this thread, as Playwright's does.
+        stop.cancel()
     if seconds and not mine:
         time.sleep(seconds)
 
@@ -47,24 +52,27 @@ def _follow(kind: Any) -> None:
 
 
 def _create_task(create: Function, loop: Any, /, *args: Any, **kwargs: Any) -> Any:
-    work = Work("a task", WORK.get())
+    work = Work(TASK, WORK.get())
     return work.start(lambda: create(loop, *args, **kwargs), lambda task: not (task.done() or loop.is_closed()))
 
 
 def _call_later(call: Function, loop: Any, /, *args: Any, **kwargs: Any) -> Any:
     # One of the two methods is written on the other.
-    if len(args) < 2 or hasattr(args[1], "is_pending") or args[1] == loop.stop:
+    if len(args) < 2 or isinstance(args[1], _Timer) or args[1] == loop.stop:
         return call(loop, *args, **kwargs)
-    work = Work("a timer", WORK.get())
-    when, work.function, *rest = args
+    work, timer = Work("a timer", WORK.get()), _Timer(*args[1:])
+    work.function = args[1]
+    return work.start(
+        lambda: call(loop, args[0], timer, **kwargs),
+        lambda handle: not (timer.has_fired or handle.cancelled() or loop.is_closed()),
+    )
 
-    def fire() -> None:
+
+class _Timer(functools.partial[None]):
+    has_fired = False
+
+    def __call__(self) -> None:
         try:
-            args[1](*rest)
+            super().__call__()
         finally:
-            timer.is_pending = False
-
-    timer: Any = fire
-    timer.is_pending = True
-    is_alive: Function = lambda handle: timer.is_pending and not (handle.cancelled() or loop.is_closed())  # noqa: E731
-    return work.start(lambda: call(loop, when, timer, **kwargs), is_alive, timer)
+            self.has_fired = True

@@ -7,10 +7,8 @@ from collections import deque
 from typing import Any
 
 from hajer.evals.capture.patch import Function, around
-from hajer.evals.capture.work import RUNNERS, Call, Work, blocked_on, current_runner
+from hajer.evals.capture.work import QUEUED_JOB, RUNNERS, Call, Work, blocked_on, current_runner
 from hajer.tracing.ownership import WORK
-
-_JOB = "a queued job"
 
 
 class Items:
@@ -82,7 +80,7 @@ def _get(get: Function, source: object, *args: Any, **kwargs: Any) -> Any:
     theirs, mine = producer and producer.owner, taker and taker.owner
     if theirs and not items.is_pool and not (taker and not taker.kind and theirs is mine):
         # A call in progress that takes an earlier test's item may be doing its job, or reading its leavings.
-        job = Work(_JOB, None if mine and mine is not theirs and not mine.report.end_ns else producer)
+        job = Work(QUEUED_JOB, None if mine and mine is not theirs and not mine.report.end_ns else producer)
         job.queue, job.item, job.consumer = items, id(item), taker and (taker.consumer or taker)
         job.born_in = taker.born_in if taker else None
         _become(job)
@@ -93,9 +91,9 @@ def _get(get: Function, source: object, *args: Any, **kwargs: Any) -> Any:
 
 def _finish_job(items: Items) -> Work | None:
     work: Work | None = WORK.get()
-    if work and work.kind == _JOB and work.queue is items:
+    if work and work.kind == QUEUED_JOB and work.queue is items:
         _become(work := work.consumer)
-    if work and work.kind != _JOB:
+    if work and work.kind != QUEUED_JOB:
         work.queue = items
     return work
 

@@ -62,15 +62,7 @@ class Recorder:
         if not isinstance(tracer.sampler, _Recording):
             tracer.sampler = _Recording(tracer.sampler)
             internals.lift_limits(tracer, _NO_LIMITS)
-        work, named = WORK.get(), CALLS.get(trace.get_current_span(context).get_span_context().trace_id)
-        if named and not (work and named in (work.born_in, work.call)):
-            work = Work(call=named)  # The app carried the context here itself.
-        call, origin = work and work.owner, work.origin(self._origin.process) if work else self._origin
-        in_call = call and self.open_calls and not (call.report.end_ns or call.open_bindings or named)
-        if in_call and (work is call.binder or not (work.kind and call.binder)):
-            call, origin = None, origin._replace(work=UNBOUND)
-        elif named is not call:
-            context = trace.set_span_in_context(trace.NonRecordingSpan(call.parent) if call else None, context)  # type: ignore[arg-type]
+        work, call, origin, context = self._place(context)
         span = start(tracer, name, context, *args, **kwargs)
         if not isinstance(span, Span):
             if call:
@@ -85,6 +77,20 @@ class Recorder:
         if not self.open_calls and "hajer.tool.id" in internals.attributes_of(span):
             self._keep(span)  # A tool that has started was used, even if its process is then killed.
         return span
+
+    def _place(self, context: Any) -> tuple[Any, Call | None, Origin, Any]:
+        """The work that a new span begins in, the call that it counts for, its origin, and its parent's context."""
+        work, named = WORK.get(), CALLS.get(trace.get_current_span(context).get_span_context().trace_id)
+        if named and not (work and named in (work.born_in, work.call)):
+            work = Work(call=named)  # The app carried the context here itself.
+        call, origin = (work.owner, work.origin(self._origin.process)) if work else (None, self._origin)
+        between_bindings = call and self.open_calls and not (call.report.end_ns or call.open_bindings or named)
+        if between_bindings and call and (work is call.binder or not (work.kind and call.binder)):
+            return work, None, origin._replace(work=UNBOUND), context
+        if named is not call:
+            parent = trace.NonRecordingSpan(call.parent) if call else trace.INVALID_SPAN
+            context = trace.set_span_in_context(parent, context)
+        return work, call, origin, context
 
     def _end(self, end: Function, span: Span, *args: Any, **kwargs: Any) -> None:
         was_running = span.end_time is None

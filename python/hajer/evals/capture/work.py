@@ -20,10 +20,10 @@ from hajer.tracing.ownership import WORK
 
 # Bound now, out of the sight of a library that freezes time.
 monotonic, time_ns = functools.partial(time.monotonic), functools.partial(time.time_ns)
-# What a worker runs, by its thread, task, callback, future or process.
+# What a worker runs, by its thread or task, or else by itself.
 RUNNERS: dict[Any, "Work"] = {}
 CALLS: weakref.WeakValueDictionary[int, "Call"] = weakref.WeakValueDictionary()
-POOL_JOB, CHILD = "a pool job", "a child process"
+TASK, POOL_JOB, QUEUED_JOB, CHILD = "a task", "a pool job", "a queued job", "a child process"
 _ids = itertools.count()
 
 
@@ -31,7 +31,9 @@ class Call:
     """One call of a provider, or one `bind` block outside a worker."""
 
     def __init__(self, parent: trace.SpanContext, attributes: Mapping[str, Any]) -> None:
-        self.parent, self.attributes, self.open_bindings, self.work_has_ended = parent, attributes, 0, False
+        self.parent, self.attributes = parent, attributes
+        self.open_bindings, self.work_has_ended = 0, False
+        # The work in which `bind` was entered.
         self.binder: Work | None = None
         self.report = Report(f"{parent.trace_id:032x}", time_ns())
         # When its watch may end, and when what it left behind becomes a service.
@@ -54,6 +56,7 @@ class Work:
 
     def __init__(self, kind: str = "", parent: "Work | None" = None, call: Call | None = None) -> None:
         self.kind, self.call = kind, parent.owner if parent else call
+        # `strand` is the id of the first in the line of work that led here from the call.
         self.id = kind and f"{os.getpid():x}-{next(_ids):x}"
         self.strand: str = (parent and parent.owner and parent.strand) or self.id
         # A task's copy of the OpenTelemetry context names that test for ever.
@@ -69,14 +72,14 @@ class Work:
     def origin(self, process: str) -> Origin:
         return Origin(process, self.owner.report.trace if self.owner else "", self.id, self.strand)
 
-    def start(self, begin: Callable[[], Any], is_alive: Callable[[Any], object], runner: object = None) -> Any:
-        """What `begin` starts inherits from this work, and is its runner unless another is given."""
+    def start(self, begin: Callable[[], Any], is_alive: Callable[[Any], object]) -> Any:
+        """What `begin` starts inherits from this work. `is_alive` is given what `begin` returned."""
         token = WORK.set(self)
         try:
             started = begin()
         finally:
             WORK.reset(token)
-        self.is_alive, RUNNERS[runner or started] = lambda: is_alive(started), self
+        self.is_alive, RUNNERS[started if self.kind == TASK else self] = lambda: is_alive(started), self
         return started
 
 
@@ -99,13 +102,3 @@ def blocked_on(signal: object, *, for_ever: bool = True) -> Iterator[None]:
         yield
     finally:
         work.waits_for = None
-
-
-def survey() -> tuple[dict[Any, Work], dict[Any, Work]]:
-    """What lives, and of that what is not provably idle. Work that hands over to other work shows as one of them."""
-    for runner, work in RUNNERS.copy().items():
-        if not work.is_alive():
-            RUNNERS.pop(runner, None)
-    alive = RUNNERS.copy()
-    waits = [(runner, work, work.waits_for) for runner, work in alive.items()]
-    return alive, {key: work for key, work, wait in waits if not wait or wait[0].is_set() or work.waits_for is not wait}

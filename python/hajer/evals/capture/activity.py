@@ -1,0 +1,64 @@
+"""What can still run in a worker, and which of it a test must answer for."""
+
+import asyncio
+import sys
+from typing import Any
+
+from hajer.evals.capture.children import has_children
+from hajer.evals.capture.frames import runs_application
+from hajer.evals.capture.loops import open_loops
+from hajer.evals.capture.queues import Items
+from hajer.evals.capture.work import POOL_JOB, QUEUED_JOB, RUNNERS, Call, Work
+from hajer.tracing import internals
+
+
+class Activity:
+    """A snapshot. Work that hands over to other work while it is taken shows as one or the other."""
+
+    def __init__(self) -> None:
+        for runner, work in RUNNERS.copy().items():
+            if not work.is_alive():
+                RUNNERS.pop(runner, None)
+        self.alive = RUNNERS.copy()
+        waits = [(runner, work, work.waits_for) for runner, work in self.alive.items()]
+        # All but what is provably idle.
+        self.running = {
+            runner: work for runner, work, wait in waits if not wait or wait[0].is_set() or work.waits_for is not wait
+        }
+
+    def is_quiet(self, own_threads: set[int]) -> bool:
+        """A thread, task or child that was started unseen counts as running, and so does any greenlet."""
+        if self.running or has_children() or "gevent.hub" in sys.modules:
+            return False
+        known_threads = own_threads | {getattr(runner, "ident", 0) for runner in self.alive}
+        if (internals.thread_frames() or {}).keys() - known_threads:
+            return False
+        return not any(asyncio.all_tasks(loop) - self.alive.keys() for loop in open_loops())
+
+    def survivors(self) -> list[str]:
+        alive, running = (filter(lambda work: work.call, each.values()) for each in (self.alive, self.running))
+        return [work.id for work in alive] + [work.strand for work in running]
+
+    def leftovers(self) -> dict[Call | None, str]:
+        """For each test that owns work which is still the application's, the oldest such work."""
+        found: dict[Call | None, str] = {}
+        loop_threads = {thread for loop, thread in open_loops().items() if loop.is_running()}
+        for runner, work in self.alive.items():
+            in_line = work.queue.owners() if work.queue and not work.queue.is_pool else set()
+            # A loop's tasks and timers speak for its thread.
+            if (
+                (work.owner or in_line)
+                and getattr(runner, "ident", 0) not in loop_threads
+                and self._counts(runner, work)
+            ):
+                found.setdefault(work.owner, f"{work.kind}, started at {work.line}," if work.line else work.kind)
+                found = dict.fromkeys(in_line, QUEUED_JOB) | found
+        return found
+
+    def _counts(self, runner: Any, work: Work) -> bool:
+        if runner not in self.running and isinstance((work.waits_for or [None])[0], Items):
+            return False  # A consumer that waits for its next job has done the last.
+        started_by_application = work.by_application and not work.consumer
+        if started_by_application or work.kind == POOL_JOB or work.open_spans:
+            return True
+        return runs_application(runner, work.function)
