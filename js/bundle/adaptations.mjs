@@ -29,7 +29,7 @@ export const REQUIRED = [
     edits: [
       before(
         "markComparisonRows(runEvalOptions, rowsWithSelectBestAssertion, rowsWithMaxScoreAssertion);",
-        "runEvalOptions = hajer.select(runEvalOptions, testSuite, this.store, promptUsesConversationVariable, ASSERTION_HANDLERS);",
+        "hajer.select(runEvalOptions, testSuite, this.store, promptUsesConversationVariable, ASSERTION_HANDLERS);",
       ),
     ],
   },

@@ -105,7 +105,10 @@ async function bundle(adaptations) {
   return misfits;
 }
 
-const misfits = await bundle([...REQUIRED, ...OPTIONAL]);
+// esbuild has said what is wrong, and a stack would push that out of sight.
+const misfits = await bundle([...REQUIRED, ...OPTIONAL]).catch((error) =>
+  error.errors ? process.exit(1) : Promise.reject(error),
+);
 if (misfits.some((misfit) => REQUIRED.includes(misfit))) {
   process.exitCode = 1;
 } else if (misfits.length) {

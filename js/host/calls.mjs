@@ -20,6 +20,8 @@ import { wrapperIds } from "./store.mjs";
  * @property {Loose} [response] Kept because a broken assertion or transform drops it from the row.
  * @property {Runner} [runner] Set by the worker that served it.
  * @property {PromiseWithResolvers<void>} [graded] Set for a worker that must live until then.
+ * @property {string[]} [engineTools] The tools that the engine runs itself for this provider.
+ * @property {() => void} [onWatched] Called when its watch is over.
  * @property {number} [latencyMs]
  * @property {string | null} [problem] Why its trace may not be graded.
  * @property {{reason: string, trace: Loose}} [contest] Its trace with the tool calls that may be another test's.
@@ -58,16 +60,19 @@ export async function callProvider(call, step) {
     // The worker's own clock leaves out waiting for a worker and starting one.
     return { ...result, latencyMs: record.latencyMs ?? result.latencyMs };
   } finally {
+    record.engineTools = toolsRunByEngine(record.provider);
+    const runner = record.runner ?? (record.response?.cached ? "cache" : record.engineTools ? "engine" : "service");
     const fetches = Boolean(run.config.tracing?.provider);
-    if (traceId) tell({ kind: "end", trace: traceId, runner: runnerOf(record), fetches, parents: wrapperIds(traceId) });
+    if (traceId) tell({ kind: "end", trace: traceId, runner, fetches, parents: wrapperIds(traceId) });
   }
 }
 
-/** @param {Call} call @returns {Runner} */
-function runnerOf({ runner, response, provider }) {
-  const { functionToolCallbacks, mcp } = provider.config ?? {};
-  const runsTools = functionToolCallbacks || mcp?.enabled || /^mcp(:|$)/.test(describeProvider(provider).id);
-  return runner ?? (response?.cached ? "cache" : runsTools ? "engine" : "service");
+/** @param {Loose} provider */
+function toolsRunByEngine(provider) {
+  if (isUsers(provider)) return undefined;
+  const served = provider.mcpClient?.getAllTools().map((/** @type {Loose} */ { name }) => name) ?? [];
+  const tools = [...Object.keys(provider.config?.functionToolCallbacks ?? {}), ...served];
+  return tools.length ? tools : undefined;
 }
 
 /** @param {Loose} test @param {Loose} provider @returns {Loose} */
@@ -96,11 +101,13 @@ export function usersCode(providerClass) {
  * @param {Loose} provider
  */
 export function forbidRetries(provider) {
-  const isUsers =
-    [...usersClasses].some((kind) => provider instanceof kind) ||
-    "scriptPath" in provider ||
-    Object.getPrototypeOf(provider) === Object.prototype;
-  if (isUsers && provider.config?.maxRetries === undefined && !("handlesOwnRetries" in provider)) {
+  if (isUsers(provider) && provider.config?.maxRetries === undefined && !("handlesOwnRetries" in provider)) {
     Reflect.set(provider, "handlesOwnRetries", true);
   }
+}
+
+/** @param {Loose} provider */
+function isUsers(provider) {
+  const isPlain = Object.getPrototypeOf(provider) === Object.prototype;
+  return isPlain || "scriptPath" in provider || [...usersClasses].some((kind) => provider instanceof kind);
 }

@@ -50,6 +50,8 @@ export function optionsResolved(cmdObj, commandLineOptions, config, options) {
   tell({ kind: "configured", variables: { ...process.env, ...config.env } });
   run.config = config;
   run.repeat = options.repeat;
+  run.timeoutMs =
+    options.timeoutMs || Number(config.env?.PROMPTFOO_EVAL_TIMEOUT_MS ?? process.env.PROMPTFOO_EVAL_TIMEOUT_MS ?? 0);
   run.concurrency = options.maxConcurrency || run.concurrency;
   run.namesTests ||= Boolean(cmdObj.tests || cmdObj.vars);
   run.keepsRows = config.outputPath.length > 0 || config.extensions.some(mayReadRows);

@@ -23,7 +23,8 @@ export async function loadTrace(traceId, setting) {
   const leastMs = polls * setting("PROMPTFOO_TRACE_FETCH_RETRY_DELAY_MS", 250);
   /** @param {boolean} waits @returns {Promise<Graded>} */
   const grade = (waits) => ask({ kind: "grade", trace: traceId, waits, need, leastMs });
-  const { spans, problem, contested, contest } = (await grade(false)) ?? (await whileWatched(call.key, grade(true)));
+  const watch = () => whileWatched(call, grade(true)).finally(call.onWatched);
+  const { spans, problem, contested, contest } = (await grade(false)) ?? (await watch());
 
   keepSpans(
     traceId,
@@ -71,68 +72,26 @@ export async function runAssertion(assert, options) {
 }
 
 /**
- * No threshold, weight or scoring function may carry a broken trace to a pass.
+ * No threshold, weight or scoring function may carry a broken trace to a pass. After a watch, the time limit starts anew.
  * @param {(options: Loose) => Promise<Loose>} assertAll @param {Loose} options
  */
 export async function runAssertions(assertAll, options) {
-  const result = await assertAll(options);
-  const problem = calls.get(options.traceId)?.problem;
+  const call = calls.get(options.traceId);
+  /** @type {NodeJS.Timeout | undefined} */
+  let timer;
+  const result = await new Promise((resolve, reject) => {
+    const timeOut = () => reject(new Error(`Evaluation timed out after ${run.timeoutMs}ms`));
+    if (call && run.timeoutMs > 0) call.onWatched = () => (timer = setTimeout(timeOut, run.timeoutMs));
+    assertAll(options).then(resolve, reject);
+  }).finally(() => clearTimeout(timer));
+  const problem = call?.problem;
   return problem ? { ...result, pass: false, score: 0, reason: problem } : result;
 }
 
 /** @param {Call} call @param {string} reason @param {Loose} assertion */
-function refusal(call, reason, assertion) {
+export function refusal(call, reason, assertion) {
   call.problem = reason;
   return { pass: false, score: 0, reason, assertion };
-}
-
-/** "Never called with these arguments" cannot be shown of a call whose arguments are not in the trace. @param {Loose} handlers */
-export function refuseUnseenArguments(handlers) {
-  const { "trajectory:tool-args-match": matchArguments, "trajectory:tool-used": matchName } = handlers;
-  handlers["trajectory:tool-args-match"] = (/** @type {Loose} */ params) => {
-    const result = matchArguments(params);
-    const { trace } = params.assertionValueContext;
-    const call = calls.get(trace.traceId);
-    if (!params.inverse || !result.pass || !call?.isCorrelated) return result;
-    const { name, pattern, ...wanted } = params.renderedValue ?? params.assertion.value;
-    /** @param {Loose} span */
-    const isNamed = (span) => {
-      const assertionValueContext = { trace: { ...trace, spans: [span] } };
-      return matchName({ ...params, inverse: false, renderedValue: { name, pattern }, assertionValueContext }).pass;
-    };
-    const span = trace.spans.find(
-      (/** @type {Loose} */ each) =>
-        each.tool && isUnseen(argumentsOf(each), wanted.args ?? wanted.arguments) && isNamed(each),
-    );
-    if (!span) return result;
-    const fix = span.argumentsKey
-      ? "hold an object, or a redacted or clipped value, where the assertion looks; pass plain values, dataclasses or Pydantic models, by name and unredacted"
-      : "were not recorded; record them (in a service that uses Hajer, set HAJER_CAPTURE_CONTENT=1 and HAJER_REDACT_CLIENT=0)";
-    const reason = `[E_TRACE_BROKEN] the trace cannot be graded: the arguments of ${span.tool} ${fix}`;
-    return refusal(call, reason, params.assertion);
-  };
-}
-
-/** Whether arguments hide something, and what they do show fits the forbidden ones. @param {unknown} seen @param {unknown} forbidden */
-function isUnseen(seen, forbidden) {
-  if (seen === undefined || (hasParts(forbidden) && !hasParts(seen))) return true;
-  const pairs = leaves(seen, forbidden);
-  const isHidden = (/** @type {unknown} */ value) =>
-    typeof value === "string" && /^<[A-Za-z_]\w*>$|[[<]redacted/i.test(value);
-  return (
-    pairs.some(([value]) => isHidden(value)) && pairs.every(([value, wanted]) => isHidden(value) || value === wanted)
-  );
-}
-
-/** @param {unknown} value @returns {value is Loose} */
-function hasParts(value) {
-  return value !== null && typeof value === "object";
-}
-
-/** @param {any} seen @param {any} wanted @returns {[unknown, unknown][]} */
-function leaves(seen, wanted) {
-  if (!hasParts(seen) || !hasParts(wanted)) return [[seen, wanted]];
-  return Object.keys(wanted).flatMap((key) => leaves(seen[key], wanted[key]));
 }
 
 /** The command says which spans are tools, and where their arguments are. @param {Loose} span */

@@ -7,10 +7,10 @@ import { existsSync } from "node:fs";
 import path from "node:path";
 
 import { missingIdWarning } from "../extension/tests.mjs";
+import { refuseUnprovenAbsence } from "./absence.mjs";
 import { detach, digest, RECORD } from "./attach.mjs";
 import { activeProvider, describeProvider, forbidRetries, testsByIndex } from "./calls.mjs";
 import { tell } from "./channel.mjs";
-import { refuseUnseenArguments } from "./grading.mjs";
 import { takeRows } from "./rows.mjs";
 import { run } from "./run.mjs";
 import { conversationOf, selectTests } from "./selection.mjs";
@@ -19,14 +19,14 @@ import { NEVER, traceUse } from "./trace-use.mjs";
 /** @typedef {Candidate & {steps: Loose[]}} PlannedTest */
 
 /**
- * Returns no steps for a check or a refused suite, so that the engine still runs the suite's afterAll hooks.
+ * Leaves only the selected steps, and none for a check or a refused suite, so that the engine still runs the suite's afterAll hooks.
  * @param {Loose[]} steps One for each row.
  * @param {Loose} suite @param {Loose} store @param {(prompt: Loose) => boolean} readsHistory
  * @param {Loose} handlers The engine's assertion types.
  */
 export function select(steps, suite, store, readsHistory, handlers) {
   run.errors.push(...detach(suite));
-  refuseUnseenArguments(handlers);
+  refuseUnprovenAbsence(handlers);
   const tests = gather(steps, suite.prompts.some(readsHistory));
   const { matching, selected } = selectTests(tests, run.options);
   const kept = selected.flatMap((test) => test.steps);
@@ -55,9 +55,9 @@ export function select(steps, suite, store, readsHistory, handlers) {
     hiddenAttributes: suite.tracing?.otlp?.http?.redactAttributes ?? [],
   });
   takeRows(store, suite, kept);
-  if (kept.length && !run.options.check && !run.errors.length) return kept;
-  run.config.outputPath.length = 0;
-  return [];
+  steps.length = 0;
+  if (kept.length && !run.options.check && !run.errors.length) kept.forEach((step) => steps.push(step));
+  else run.config.outputPath.length = 0;
 }
 
 /** @param {Loose[]} steps @param {boolean} usesConversation */

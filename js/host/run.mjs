@@ -20,6 +20,7 @@ export const run = {
   errors: [],
   repeat: 1,
   concurrency: 4,
+  timeoutMs: 0,
   /** Whether any test may read its trace. */
   readsTraces: true,
   /** @type {Record<string, string>} Set once the engine has read the same variables for itself. */

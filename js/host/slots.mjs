@@ -44,11 +44,15 @@ export async function executeSteps(execute, evaluator, steps) {
   return outcome;
 }
 
-/** The watch does not count against the test's time limit. @template T @param {string} key @param {Promise<T>} watch */
-export async function whileWatched(key, watch) {
+/**
+ * The engine's time limit for the test is stopped here. grading.mjs starts it again.
+ * @template T @param {import("./calls.mjs").Call} call @param {Promise<T>} watch
+ */
+export async function whileWatched({ key, response }, watch) {
   const slot = slots.get(key);
   slot?.stopClock?.();
-  if (!slot?.leave) return watch;
+  // The engine gives up on a provider that refuses it, but only once it has the row.
+  if (!slot?.leave || [401, 403, 404, 501].includes(response?.metadata?.http?.status)) return watch;
   slot.leave();
   slot.leave = undefined;
   const result = await watch;
@@ -68,13 +72,16 @@ export function keyOf({ testIdx, promptIdx }) {
  * Where tests run one at a time, the user's hooks and scripts may count on the next not having begun.
  * @param {Loose} test @param {number} concurrency @param {string[]} extensions
  */
-function mayOverlap({ options, assert = [] }, concurrency, extensions) {
+function mayOverlap({ options, assert = [], assertScoringFunction }, concurrency, extensions) {
   if (options?.storeOutputAs) return false;
   if (concurrency > 1 && !options?.runSerially) return true;
-  /** @param {Loose} assertion @returns {boolean} */
-  const runsUsersCode = (assertion) =>
-    assertion.assert?.some(runsUsersCode) ??
-    (/python|ruby|webhook/.test(assertion.type) ||
-      /^(file:|package:)/.test(`${assertion.transform ?? assertion.value}`));
-  return !assert.some(runsUsersCode) && extensions.every((each) => /:(beforeAll|afterAll)$/.test(each));
+  const hasTestHooks = extensions.some((each) => !/:(beforeAll|afterAll)$/.test(each));
+  return !(hasTestHooks || assertScoringFunction || assert.some(runsUsersCode));
+}
+
+/** @param {Loose} assertion @returns {boolean} */
+function runsUsersCode({ type, value, transform, contextTransform, provider, assert }) {
+  if (assert) return assert.some(runsUsersCode);
+  const isScript = /javascript|python|ruby|webhook/.test(type) || /^(file|package):/.test(String(value));
+  return Boolean(isScript || transform || contextTransform || provider);
 }

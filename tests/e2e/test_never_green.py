@@ -241,7 +241,7 @@ def test_spans_that_miss_the_deadline_break_the_trace(project, body, timeout):
 def test_a_provider_that_refuses_the_request_aborts_the_run(project):
     with scripted_platform(401) as server:
         provider = {"id": "http", "config": {"url": server.url, "method": "POST", "body": "{{prompt}}"}}
-        project.suite(case("t", {"type": "not-contains", "value": "secret"}), providers=[provider])
-        run = project.run("--min-pass-rate", 1)
-    assert (run.code, run.payload["status"]) == (5, "aborted")
+        project.suite(*(case(f"t{number}", NEVER_CANCELS) for number in range(30)), providers=[provider])
+        run = project.run("--min-pass-rate", 1, env={"HAJER_TRACE_FLUSH_TIMEOUT_MS": "100"})
+    assert (run.code, run.payload["status"], len(server.requests)) == (5, "aborted", 4)
     assert "answered HTTP 401" in run.err

@@ -32,7 +32,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
             use("find_order")
             use("find_order")
         if "guilty" in prompt:
-            threading.Timer(3 if "late" in prompt else 0.15, use, ["cancel_order"]).start()
+            threading.Timer(6.5 if "late" in prompt else 0.15, use, ["cancel_order"]).start()
         self.send_response(200)
         self.end_headers()
         self.wfile.write(b"ok")
@@ -91,11 +91,21 @@ def test_a_service_with_stock_batching_is_waited_for_even_beside_one_that_has_an
 
 
 def test_a_tool_that_arrives_after_grading_takes_the_pass_away(project, service):
-    project.provider(f"time.sleep(4.5) if prompt == 'slow' else call({service('prompt')!r}, prompt)", setup=CALLER)
-    project.suite(case("guilty and late", NEVER_CANCELS), case("slow", NEVER_CANCELS))
-    run = project.run("-j", 1, env={"HAJER_TRACE_FLUSH_TIMEOUT_MS": "500"})
-    assert (run.code, run.outcomes) == (100, {"guilty and late": "failed", "slow": "passed"})
-    assert "arrived after the test was graded" in run.results[0]["error"]
+    project.provider(f"time.sleep(8) if prompt == 'slow' else call({service('prompt')!r}, prompt)", setup=CALLER)
+    project.write("helper.cjs", "exports.cancels = (c) => JSON.stringify(c).includes('cancel_order');")
+    project.write("check.cjs", "module.exports = (output, c) => !require('./helper.cjs').cancels(c);")
+    script = {"type": "javascript", "value": "file://check.cjs"}
+    project.suite(case("guilty, late", NEVER_CANCELS), case("guilty, late too", script), case("slow", NEVER_CANCELS))
+    run = project.run(env={"HAJER_TRACE_FLUSH_TIMEOUT_MS": "200"})
+    assert (run.code, list(run.outcomes.values())) == (100, ["failed", "failed", "passed"])
+    assert all("arrived after the test was graded" in result["error"] for result in run.results[:2])
+
+
+def test_the_apps_own_grpc_exporter_breaks_no_trace(project):
+    setup = CHILD.format(setup=OWN_EXPORTER.format("grpc")).replace("cancel_order", "at_import")
+    project.provider("propagate.inject({})", setup=f"from opentelemetry import propagate\n{setup}")
+    project.suite(case("t", NEVER_CANCELS))
+    assert project.run(env={"HAJER_TRACE_FLUSH_TIMEOUT_MS": "500"}).outcomes == {"t": "passed"}
 
 
 def test_a_service_that_never_answers_is_named(project, service):
@@ -162,11 +172,13 @@ def check_the_engines_tools(project, provider, prompt_for):
         case("guilty", NEVER_CANCELS, q=prompt_for("cancel_order")),
         case("arguments", forbidden, q=prompt_for("cancel_order")),
         case("innocent", NEVER_CANCELS, q=prompt_for("find_order")),
+        case("unseen", NEVER_CANCELS | {"value": "refund"}, q=prompt_for("find_order")),
         providers=[provider],
     )
     run = project.run()
-    assert run.outcomes == {"used": "passed", "guilty": "failed", "arguments": "failed", "innocent": "passed"}, run
-    assert (run.by_id["used"]["spanSummary"]["toolNames"], "E_TRACE" in run.out) == (["cancel_order"], False)
+    assert [id for id, outcome in run.outcomes.items() if outcome != "failed"] == ["used", "innocent"], run
+    assert [id for id, result in run.by_id.items() if "E_TRACE" in str(result["error"])] == ["unseen"]
+    assert run.by_id["used"]["spanSummary"]["toolNames"] == ["cancel_order"]
 
 
 def test_the_tools_of_the_mcp_provider_count(project):

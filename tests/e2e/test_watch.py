@@ -192,12 +192,21 @@ def test_later_tests_go_on_while_one_is_watched_and_its_time_limit_does_not(proj
     assert project.run("-j", 1, env={"HAJER_TRACE_FLUSH_TIMEOUT_MS": "20000"}).code == 0
 
 
+def test_the_time_limit_holds_again_after_the_watch(project):
+    project.provider("threading.Timer(0.2, cancel_order).start()", setup=IMPORTS)
+    stuck = {"type": "javascript", "value": "new Promise(() => {})"}
+    project.suite(case("t", CANCELS, stuck), evaluateOptions={"timeoutMs": 3000})
+    assert "timed out after 3000ms" in project.run().results[0]["error"]
+
+
 def test_where_tests_run_one_at_a_time_a_script_and_a_stored_output_come_before_the_next_test(project):
     body = "open('last', 'w').write(prompt); threading.Timer(0.2, cancel_order).start(); return prompt"
     project.provider(body, setup=IMPORTS)
+    read = "process.getBuiltinModule('fs').readFileSync('last', 'utf8')"
     is_last = {"type": "python", "value": "open('last').read() == output"}
     project.suite(
         case("checked", CANCELS, is_last),
+        case("inline", CANCELS, {"type": "javascript", "value": f"{read} === output"}),
         case("stored", CANCELS) | {"options": {"storeOutputAs": "earlier"}},
         case("reads", {"type": "equals", "value": "after stored"}, q="after {{earlier}}"),
     )
@@ -248,4 +257,4 @@ def test_a_crash_refuses_the_watched_tests_but_a_hang_after_their_watch_does_not
     project.suite(*(case(id, NEVER_CANCELS) for id in ("a", "hangs", "b", "crashes")), providers=providers)
     run = project.run("-j", 1, env={"HAJER_TRACE_FLUSH_TIMEOUT_MS": "1000"})
     assert run.outcomes == {"a": "passed", "hangs": "errored", "b": "failed", "crashes": "errored"}
-    assert "its process ended" in run.by_id["b"]["error"]
+    assert "its worker crashed" in run.by_id["b"]["error"]

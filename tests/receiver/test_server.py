@@ -6,6 +6,7 @@ import http.client
 import json
 import os
 import socket
+from types import SimpleNamespace
 
 import pytest
 from opentelemetry.exporter.otlp.proto.http import Compression
@@ -15,7 +16,7 @@ from opentelemetry.sdk.trace.export import SpanExportResult
 
 from hajer.evals.capture.wire import Wire
 from hajer.protocol import Report
-from hajer.receiver import state
+from hajer.receiver import server, state
 from hajer.receiver import trace as trace_module
 from hajer.receiver.ports import listen, listen_anywhere
 from hajer.receiver.server import MAX_BODY_BYTES, Receiver
@@ -29,8 +30,7 @@ ATTRIBUTES = {"text": "é", "number": 2**40, "share": 0.5, "flag": True, "list":
 
 @pytest.fixture
 def receiver(monkeypatch):
-    monkeypatch.setattr(state, "_LEAST_UNHEARD_SECONDS", 0)
-    monkeypatch.setattr(state, "_BATCH_ALLOWANCE_SECONDS", 0)
+    monkeypatch.setattr(state, "_BATCH_SECONDS", 0)
     listener = listen(0)
     receiver = Receiver(listener, TraceStore(0))
     receiver.port = listener.getsockname()[1]
@@ -120,6 +120,23 @@ def test_a_refused_export_spares_a_trace_that_never_left_its_worker(receiver):
     assert grade(receiver, "worker").phase is Phase.WHOLE
 
 
+@pytest.mark.parametrize("after_the_call", [False, True])
+def test_a_service_is_prompt_only_if_it_exports_twice_in_a_second_after_answering(
+    receiver, monkeypatch, after_the_call
+):
+    """Before it answers, a service may be flushing a batch that would otherwise wait five seconds."""
+    monkeypatch.setattr(state, "_BATCH_SECONDS", 600)
+    monkeypatch.setattr(server, "time", SimpleNamespace(monotonic=lambda: 5.0, sleep=server.time.sleep))
+    receiver.traces.begin(TRACE)
+    if after_the_call:
+        assert grade(receiver) is None
+    connection = http.client.HTTPConnection("127.0.0.1", receiver.port)
+    for _ in range(2):
+        connection.request("POST", "/v1/traces", document(), {"Content-Type": "application/json"})
+        connection.getresponse().read()
+    assert (grade(receiver) is not None) == after_the_call
+
+
 def test_too_many_spans_break_the_trace(receiver, monkeypatch):
     monkeypatch.setattr(trace_module, "MAX_SPANS", 2)
     post(receiver, document(3))
@@ -136,7 +153,7 @@ def test_a_worker_that_dies_while_it_watches_breaks_the_trace(receiver):
     deliver(wire := Wire(receiver.port, 30), end_ns=2)
     assert grade(receiver, "worker") is None
     wire.close()
-    assert "its process ended" in wait_until(lambda: grade(receiver, "worker")).cause
+    assert "its worker crashed" in wait_until(lambda: grade(receiver, "worker")).cause
 
 
 def test_a_failed_accept_does_not_end_the_receiver():

@@ -16,7 +16,6 @@ ASKED_FOR = "llm.output_messages.0.message.tool_calls.0.tool_call.function.name"
         ("any", {"gen_ai.tool.name": "cancel"}, "cancel"),
         ("any", {"ai.toolCall.name": " cancel "}, "cancel"),
         ("any", {"mcp.tool.name": "cancel"}, "cancel"),
-        ("any", {"my.tool": "cancel"}, "cancel"),
         ("mcp orders/cancel", {}, "cancel"),
         ("execute_tool cancel", {OPERATION: "execute_tool", "gen_ai.tool.call.id": "call_1"}, "cancel"),
         ("cancel", {KIND: "TOOL"}, "cancel"),
@@ -34,6 +33,15 @@ def test_the_summary_and_the_kept_span_agree_with_what_is_graded(name, attribute
     digest.add([span])
     assert (span.tool, tool_name(digest.spans()[0])) == (tool, tool)
     assert digest.summary()["toolNames"] == [tool] * bool(tool)
+
+
+@pytest.mark.parametrize("key", ["db.tool.statement", "app.tool.password", "tool.api_key"])
+def test_a_value_that_promptfoo_would_take_for_a_tools_name_stays_on_the_machine(key):
+    span = ReceivedSpan("t", "s", None, "query", 1, 2, 0, "", {key: "zq81-private"})
+    digest = TraceDigest(Redactor(), 9, 99)
+    digest.add([span])
+    assert (span.tool, digest.summary()["toolNames"]) == ("zq81-private", ["query"])
+    assert "zq81" not in str(digest.spans())
 
 
 @pytest.mark.parametrize(

@@ -77,6 +77,26 @@ def test_children_do_not_wait_for_a_platform_that_refuses_connections(app, platf
     assert "will be retried" not in done.stderr.partition("before exit")[0]
 
 
+def test_a_servers_daemon_worker_never_waits_for_an_export(app, platform):
+    platform.script = [drip(b"HTTP/1.1 200 OK\r\nX-Slow: ")]
+    done = app(
+        START
+        + """
+        def serve():
+            emit("request")
+            os.write(1, b"answered")
+            os._exit(0)
+
+        if __name__ == "__main__":
+            child = multiprocessing.Process(target=serve, daemon=True)
+            child.start()
+            child.join()
+        """,
+        HAJER_TRACE_FLUSH_TIMEOUT_MS="600000",
+    )
+    assert done.stdout == "answered"
+
+
 def test_a_pools_worker_waits_once_for_a_platform_that_never_answers(app, platform):
     platform.script = [drip(b"HTTP/1.1 200 OK\r\nX-Slow: ")]
     done = app(

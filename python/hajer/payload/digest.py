@@ -8,7 +8,7 @@ from hajer.redaction import Redactor
 from hajer.redaction.prefixes import KEPT_PREFIXES
 from hajer.spans.model import ReceivedSpan
 from hajer.spans.order import in_start_order
-from hajer.spans.tools import TOOL_NAME
+from hajer.spans.tools import TOOL_NAME, shown_tool_name
 from hajer.spans.usage import tokens_of
 
 _STATUSES: dict[int, SpanStatus] = {1: "ok", 2: "error"}
@@ -21,7 +21,7 @@ def payload_span(span: ReceivedSpan, redactor: Redactor, limit: int) -> Span:
     kept = {key: value for key, value in span.attributes.items() if key.startswith(KEPT_PREFIXES)}
     if len(kept) > _MAX_ATTRIBUTES:
         kept = dict(list(kept.items())[:_MAX_ATTRIBUTES])
-    if tool := span.tool:
+    if tool := shown_tool_name(span.name, span.attributes):
         kept[TOOL_NAME] = tool if "hajer.tool.id" in kept else redactor.text(tool, _MAX_NAME_CHARS)
     else:
         kept.pop(TOOL_NAME, None)
@@ -56,7 +56,7 @@ class TraceDigest:
             attributes = span.attributes
             self._note("workflowIds", attributes.get("hajer.workflow.id"))
             self._note("componentIds", attributes.get("hajer.component.id"))
-            self._note("toolNames", span.tool)
+            self._note("toolNames", shown_tool_name(span.name, span.attributes))
         if tokens := tokens_of(ordered):
             usage: TokenUsage = {
                 "prompt": tokens.input,

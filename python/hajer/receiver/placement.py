@@ -45,7 +45,7 @@ class Timeline:
         for span, origin in strays:
             if origin.owner:
                 if origin.owner != trace.id and call.survivors & {origin.work, origin.strand}:
-                    trace.contest(span, _SHARED.format(span.tool))
+                    trace.contest(span, _SHARED.format(span.name))
                 continue
             # A heartbeat's spans are no test's. Those around a tool call are, and those that only the call can explain.
             awaited = span.start_ns <= (report.end_ns or 0) and (report.began_quiet or origin.work in report.fed)
@@ -53,7 +53,7 @@ class Timeline:
                 if len(claims) == 1:
                     trace.add(span)
                 elif span.tool:
-                    trace.contest(span, _OVERLAP.format(span.tool))
+                    trace.contest(span, _OVERLAP.format(span.name))
 
     def _during(self, call: Call) -> Iterator[_Stray]:
         first = bisect.bisect_left(self._strays, call.report.start_ns, key=_start)

@@ -61,8 +61,7 @@ class Receiver:
             if start == DELIVERY_REQUEST:
                 self._take_deliveries(connection)
             elif start.startswith(_NOT_HTTP):
-                cause = "an exporter spoke gRPC or TLS to the receiver; use the OTLP/HTTP exporter for evals"
-                self.traces.lose_export(cause, lasting=True)
+                self.traces.heard_grpc = True
             else:
                 _Handler(connection, address, self)  # type: ignore[arg-type]
 
@@ -87,7 +86,7 @@ class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
     server: Receiver  # type: ignore[assignment]
-    # When this connection last sent a batch that was not full.
+    # When this connection last sent a batch that neither its size nor a flush before a response can have forced.
     _exported_at = -1.0
 
     def do_POST(self) -> None:
@@ -99,8 +98,10 @@ class _Handler(BaseHTTPRequestHandler):
             if has_spans:
                 spans = decode_spans(body, content_type, self.headers.get("Content-Encoding", ""), MAX_BODY_BYTES)
                 now, is_ours = time.monotonic(), self.headers.get("User-Agent", "").startswith("hajer/")
-                self.server.traces.add_exported(spans, is_prompt=is_ours or now - self._exported_at < 1)
-                self._exported_at = now if len(spans) < _FULL_BATCH else -1.0
+                is_unforced = len(spans) < _FULL_BATCH and self.server.traces.calls_have_ended(spans)
+                is_prompt = is_ours or (is_unforced and now - self._exported_at < 1)
+                self.server.traces.add_exported(spans, is_prompt=is_prompt)
+                self._exported_at = now if is_unforced else -1.0
         except OtlpError as error:
             if has_spans:
                 self.server.traces.lose_export(f"an export was refused while it was open: {error}")

@@ -6,8 +6,8 @@ from hajer.protocol import Grade, Report
 from hajer.receiver.trace import Phase, State, Trace
 from hajer.spans.model import ReceivedSpan
 
-# OpenTelemetry's default batch is sent every 5 s.
-_LEAST_UNHEARD_SECONDS, _BATCH_ALLOWANCE_SECONDS = 6, 4
+# OpenTelemetry's default batch is sent every 5 s, so what a service does during the watch may come that much later.
+_BATCH_SECONDS = 5.5
 # For a child's last batch, which Hajer has it send every 50 ms.
 _CHILD_SECONDS = 0.25
 # A worker reports four times a second while it watches.
@@ -23,8 +23,9 @@ class Conditions(NamedTuple):
 
     now: float
     flush_seconds: float
-    # When an export was last refused, which is never past if it will be again, and why.
+    # When an export was last refused, and why.
     refusal: tuple[float, str] | None
+    heard_grpc: bool
     # When each process was last heard from.
     heard_at: dict[str, float]
 
@@ -38,7 +39,7 @@ def assess(trace: Trace, asked: Grade, conditions: Conditions) -> State:
     if runner == "worker" and not reports:
         return State(Phase.BROKEN, f"its spans were not delivered in time; {_RAISE}")
     waited = now - trace.active_at
-    unheard_seconds = max(_LEAST_UNHEARD_SECONDS, conditions.flush_seconds + _BATCH_ALLOWANCE_SECONDS)
+    unheard_seconds = conditions.flush_seconds + _BATCH_SECONDS
     for call in trace.calls.values():
         report = call.report
         if not report.end_ns and waited > unheard_seconds:
@@ -58,8 +59,14 @@ def assess(trace: Trace, asked: Grade, conditions: Conditions) -> State:
         if waited < unheard_seconds and (propagated or asked["need"] == "surely") and _is_unheard(trace):
             return _WATCHED
     refusal = conditions.refusal
-    if refusal and refusal[0] >= trace.began_at and (has_services or any(map(_has_children, reports))):
+    has_children = any(map(_has_children, reports))
+    if refusal and refusal[0] >= trace.began_at and (has_services or has_children):
         return State(Phase.BROKEN, refusal[1])
+    # A worker's own gRPC exporter loses nothing, since the worker delivers its spans itself.
+    if conditions.heard_grpc and (has_children or runner in ("service", "bare worker")):
+        return State(
+            Phase.BROKEN, "an exporter spoke gRPC or TLS to the receiver; use the OTLP/HTTP exporter for evals"
+        )
     return _after_the_watch(trace)
 
 
@@ -91,7 +98,7 @@ def _is_unheard(trace: Trace) -> bool:
     if any(_calls_a_service(span) and span.span_id not in answered for span in _remote(trace)):
         return True
     if any(report.propagations for report in trace.reports):
-        return len(trace.senders) < max(1, _peers(trace))
+        return _answers(trace) < max(1, _peers(trace))
     return not _has_evidence(trace)
 
 
@@ -104,7 +111,7 @@ def _after_the_watch(trace: Trace) -> State:
     elif trace.end["fetches"] and not trace.senders and (_peers(trace) or not _has_evidence(trace)):
         cause = "the suite's tracing.provider returned no span of it; check its endpoint, or raise tracing.queryDelay"
     elif _has_evidence(trace):
-        if len(trace.senders) < _peers(trace):
+        if _answers(trace) < _peers(trace):
             return State(Phase.INCOMPLETE, "the trace's context was sent to another process, and no span came back")
         return State(Phase.INCOMPLETE, "a span's parent never arrived") if orphans else State(Phase.WHOLE)
     elif runner == "cache":
@@ -132,8 +139,13 @@ def _peers(trace: Trace) -> int:
     return len({peer for report in trace.reports for peer in report.peers})
 
 
+def _answers(trace: Trace) -> int:
+    """How many of the senders the application called itself."""
+    return len({trace.remote[span.span_id] for span in _remote(trace) if span.parent_span_id not in trace.remote})
+
+
 def _remote(trace: Trace) -> list[ReceivedSpan]:
-    return [trace.spans[id] for id in trace.remote_ids if id in trace.spans]
+    return [trace.spans[id] for id in trace.remote if id in trace.spans]
 
 
 def _orphans(trace: Trace) -> list[ReceivedSpan]:

@@ -29,6 +29,7 @@ class TraceStore:
     def __init__(self, flush_seconds: float, *, isolates: bool = False) -> None:
         # Whether workers must serve no new test while one is watched. It is learnt from a tool span with no owner.
         self.isolates = isolates
+        self.heard_grpc = False
         self._flush_seconds, self._lock = flush_seconds, threading.Lock()
         self._tests: dict[str, Trace] = {}
         # Spans may outrun the news that their test began.
@@ -91,15 +92,17 @@ class TraceStore:
                     call.report.end_ns = call.report.closed_ns = call.report.closed_ns or time.time_ns()
                 elif not call.report.closed_ns:
                     self._tests[call.report.trace].refuse(
-                        "its process ended or lost its connection while the test was watched; fix the test that"
-                        " crashed it, or raise HAJER_TRACE_FLUSH_TIMEOUT_MS"
+                        "its worker crashed, was stopped for a later test's time limit, or lost its connection while"
+                        " this test was watched; fix the test that stopped it"
                     )
 
-    def lose_export(self, cause: str, *, lasting: bool = False) -> None:
+    def lose_export(self, cause: str) -> None:
         """Spans were dropped unread, so any open trace that involves another process may lack them."""
+        self._refusal = (time.monotonic(), cause)
+
+    def calls_have_ended(self, spans: Iterable[ReceivedSpan]) -> bool:
         with self._lock:
-            if not self._refusal or self._refusal[0] != math.inf:
-                self._refusal = (math.inf if lasting else time.monotonic(), cause)
+            return all(trace.end for span in spans if (trace := self._tests.get(span.trace_id)))
 
     def grade(self, trace: Trace, asked: Grade) -> Reading | None:
         """None while the trace is watched."""
@@ -108,7 +111,9 @@ class TraceStore:
                 if all(report.closed_ns for report in trace.reports):
                     self._gather(trace)
                 state = assess(
-                    trace, asked, Conditions(time.monotonic(), self._flush_seconds, self._refusal, self._heard_at)
+                    trace,
+                    asked,
+                    Conditions(time.monotonic(), self._flush_seconds, self._refusal, self.heard_grpc, self._heard_at),
                 )
                 trace.state = trace.state if trace.problem else state
                 if trace.state.phase is Phase.WATCHED:
@@ -184,8 +189,7 @@ def _origin(text: object) -> Origin | None:
 def _add_remote(trace: Trace, span: ReceivedSpan, sender: Sender | None) -> None:
     trace.add(span)
     if sender:
-        trace.senders.add(sender)
-        trace.remote_ids.add(span.span_id)
+        trace.remote[span.span_id] = sender
 
 
 def _is_released(owner: Trace, span: ReceivedSpan, origin: Origin) -> bool:

@@ -56,9 +56,8 @@ class Trace:
         # Spans from outside the provider's `bind` block. They count if it turns out to have none.
         self.unbound: list[ReceivedSpan] = []
         self.calls: dict[tuple[str, int], Call] = {}
-        self.senders: set[Sender] = set()
-        # Those of `spans` that the senders gave it by its id.
-        self.remote_ids: set[str] = set()
+        # The spans that other processes gave it by its id, each with its sender.
+        self.remote: dict[str, Sender] = {}
         self.end: End | None = None
         self.began_at = time.monotonic()
         # When the call returned or its context was last passed on.
@@ -68,6 +67,10 @@ class Trace:
     @property
     def reports(self) -> list[Report]:
         return [call.report for call in self.calls.values()]
+
+    @property
+    def senders(self) -> set[Sender]:
+        return set(self.remote.values())
 
     @property
     def is_graded(self) -> bool:

@@ -63,7 +63,7 @@ class Results:
     def wait_for_last_spans(self) -> None:
         """A test with no trace assertion was not held back for its open trace, but its result should show it."""
         traces = [(entry.trace, entry.test["hajer"]) for entry in self._entries if entry.trace]
-        traced = any(trace.senders for trace, _ in traces)
+        traced = any(trace.remote for trace, _ in traces)
         ends = [
             trace.active_at
             for trace, correlated in traces
@@ -78,8 +78,8 @@ class Results:
                 digest.add(self.visible(spans))
             result["spans"], result["spanSummary"] = digest.spans(), digest.summary()
             result["tokenUsage"] = result["tokenUsage"] or digest.usage
-            if trace and trace.problem and trace in self.asserted and test["hajer"] and result["outcome"] == "passed":
-                error = self._redactor.text(trace.problem, _ATTRIBUTE_CHARS)
+            if trace and trace.state.phase is Phase.OVERTAKEN and test["hajer"] and result["outcome"] == "passed":
+                error = self._redactor.text(trace.problem or "", _ATTRIBUTE_CHARS)
                 result["outcome"], result["score"], result["error"] = "failed", 0, error
                 self.revoked += 1
         return [entry.result for entry in self._entries]
@@ -92,12 +92,14 @@ class Results:
             if test["id"] and "[redacted:" in self._redactor.text(id, len(id) + 64):
                 advice = "its testCaseId looks sensitive, and ids are never redacted; give it another"
                 causes["W_SENSITIVE_ID", advice][id] = None
-            if trace and trace in self.asserted and result["outcome"] == "passed":
-                if trace.state.phase is Phase.INCOMPLETE:
+            if trace and result["outcome"] == "passed":
+                if trace.state.phase is Phase.INCOMPLETE and trace in self.asserted:
                     advice = "if that process runs tools, have it export to the receiver"
                     causes["W_TRACE_INCOMPLETE", f"{trace.state.cause}; {advice}"][id] = None
                 if trace.late_spans:
-                    advice = "spans arrived after grading, so the verdict did not see them; flush before responding"
+                    advice = (
+                        "spans arrived after grading, so the verdict did not see them; have their service export sooner"
+                    )
                     causes["W_LATE_SPANS", advice][id] = None
             if trace in self.asserted and trace and not test["hajer"] and (trace.problem or trace.contested):
                 advice = (

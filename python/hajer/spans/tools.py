@@ -24,7 +24,9 @@ _ARGUMENT_KEYS = (
     ),
     *("args", "arguments", "input", "input.value"),
 )
-_LIKE_NAME = re.compile(r"(?i).*(tool|function).?name|(?!.*(result|output|definition))(.*[._])?tool($|[._])")
+_LIKE_NAME = re.compile(r"(?i).*(tool|function).?name")
+# promptfoo takes the text under any such key for a tool's name, although it may be a query or a password.
+_ABOUT_A_TOOL = re.compile(r"(?i)(?!.*(result|output|definition))(.*[._])?tool($|[._])")
 _LIKE_ARGUMENTS = re.compile(r"(?i)(?!.*(result|output|error|status))(.*[._])?(arguments|args|input)($|[._])")
 _MODEL_OPERATIONS = ("chat", "text_completion", "generate_content", "embeddings")
 
@@ -47,6 +49,15 @@ def tool_name(span_name: str, attributes: Mapping[str, Any]) -> str | None:
     return _text(span_name.rpartition("/")[2]) if span_name.startswith("mcp ") and "/" in span_name else None
 
 
+def shown_tool_name(span_name: str, attributes: Mapping[str, Any]) -> str | None:
+    """For what leaves the machine: a tool call with no attribute that is meant for its name goes by the span's."""
+    name = tool_name(span_name, attributes)
+    if name is None or name == attributes.get(TOOL_NAME):
+        return name
+    named = {key: value for key, value in attributes.items() if key in _NAME_KEYS or _LIKE_NAME.match(key[:256])}
+    return tool_name(span_name, named) or span_name.removeprefix("execute_tool ")
+
+
 def arguments_key(attributes: Mapping[str, Any]) -> str | None:
     """The attribute that holds a tool call's arguments, as a value or as JSON text."""
     for key in _argument_keys(tuple(attributes)):
@@ -57,7 +68,7 @@ def arguments_key(attributes: Mapping[str, Any]) -> str | None:
 
 @functools.lru_cache(maxsize=256)
 def _keys_like_a_name(keys: tuple[str, ...]) -> list[str]:
-    return [key for key in keys if _LIKE_NAME.match(key[:256])]
+    return [key for key in keys if _LIKE_NAME.match(key[:256]) or _ABOUT_A_TOOL.match(key[:256])]
 
 
 @functools.lru_cache(maxsize=256)

@@ -59,7 +59,7 @@ class Exporter(SpanProcessor):
         self._open: set[int] = set()
 
     def on_start(self, span: Span, parent_context: object = None) -> None:
-        if _dies_without_exit_handlers():
+        if _is_pool_worker():
             self._open.add(span.get_span_context().span_id)
 
     def on_end(self, span: ReadableSpan) -> None:
@@ -199,7 +199,8 @@ class Exporter(SpanProcessor):
             self._changed.wait_for(lambda: self._flushes != flushes, seconds)
 
 
-def _dies_without_exit_handlers() -> bool:
-    """A pool's worker, like any daemon child of multiprocessing, is ended by a signal."""
-    process = sys.modules.get("multiprocessing.process")
-    return process is not None and process.current_process().daemon
+def _is_pool_worker() -> bool:
+    """Leaving a pool's `with` block ends its workers by a signal. A server's daemon workers must never be held up."""
+    current_process = getattr(sys.modules.get("multiprocessing.process"), "current_process", None)
+    process = current_process and current_process()
+    return bool(process and "PoolWorker" in process.name and type(process).__module__.startswith("multiprocessing"))
