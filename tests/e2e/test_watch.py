@@ -42,6 +42,30 @@ DEFERRED = {
         "        await asyncio.sleep(0.1)\n        job()\nstart = functools.cache(lambda: asyncio.create_task(work()))",
         "start(); await jobs.put(cancel_order)",
     ),
+    "done callback": ("", "asyncio.create_task(asyncio.sleep(0)).add_done_callback(lambda _: cancel_order())"),
+    "consumer that polls under wait_for": (
+        "jobs = asyncio.Queue()\nasync def work():\n    while True:\n        try: job = await asyncio.wait_for(jobs.get(), 0.3)\n"
+        "        except TimeoutError: continue\n        await asyncio.sleep(0.1)\n        job()\n"
+        "start = functools.cache(lambda: asyncio.create_task(work()))",
+        "with hajer.service(): start()\n    await jobs.put(cancel_order)",
+    ),
+    "worker that drains its queue and then sleeps": (
+        "jobs = queue.Queue()\ndef work():\n    while True:\n        while not jobs.empty(): jobs.get()()\n        time.sleep(0.1)\n"
+        "threading.Thread(target=work, daemon=True).start()",
+        "jobs.put(cancel_order)",
+    ),
+    "job that is put back for a second try": (
+        "jobs = queue.Queue()\ndef work():\n    while job := jobs.get():\n        time.sleep(0.05)\n"
+        "        jobs.put(job) if job.pop() else cancel_order()\nthreading.Thread(target=work, daemon=True).start()",
+        "jobs.put([False, True])",
+    ),
+    "thread that runs a loop which the call ran too": (
+        "loop = asyncio.new_event_loop()\n"
+        + LATER
+        + "lock = threading.Lock()\ndef run():\n    with lock: loop.run_until_complete(later(0.01))\n"
+        "loop.run_until_complete(asyncio.sleep(0))",
+        "threading.Timer(0.2, run).start()",
+    ),
     "APScheduler": (
         "import datetime as d\nfrom apscheduler.schedulers.background import BackgroundScheduler\n"
         "scheduler = BackgroundScheduler(); scheduler.start(); time.sleep(0.2)",
@@ -90,6 +114,68 @@ def test_a_task_that_first_awaits_a_server_fails_its_own_test_alone_or_among_oth
         assert project.run().outcomes == {"guilty": "failed"}
         project.suite(*(case(id, NEVER_CANCELS) for id in ("innocent0", "guilty", "innocent1")))
         assert project.run("-j", 1).outcomes == {"innocent0": "passed", "guilty": "failed", "innocent1": "passed"}
+
+
+def test_a_thread_that_starts_another_is_never_taken_for_idle(project):
+    setup = "def hop():\n    inner = threading.Thread(target=time.sleep, args=[0.005]); inner.start(); inner.join(); cancel_order()"
+    project.provider("threading.Thread(target=hop).start(); time.sleep(0)", setup=IMPORTS + setup)
+    project.suite(*(case(f"t{number}", CANCELS) for number in range(100)))
+    assert project.run(env={"HAJER_EVAL_ISOLATE": "1"}).code == 0
+
+
+POOLED = """
+from concurrent.futures import ThreadPoolExecutor
+connections, threads = queue.Queue(), ThreadPoolExecutor(2)
+def query(guilty, seconds):
+    time.sleep(seconds)
+    try:
+        connection = connections.get_nowait()
+    except queue.Empty:
+        connection = object()
+    if guilty: cancel_order()
+    threads.submit(connections.put, connection) if seconds else connections.put(connection)
+"""
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "threads.submit(query, 'guilty' in prompt, 0).result()",
+        "threading.Thread(target=query, args=['guilty' in prompt, 0.3 if '0' in prompt else 0.05]).start()",
+    ],
+)
+def test_a_pooled_connection_hands_no_test_anothers_work(project, use):
+    project.provider(use, setup=IMPORTS + POOLED + HEARTBEAT + "threading.Thread(target=beat, daemon=True).start()")
+    check_only_the_guilty_fail(project)
+
+
+def test_a_scheduler_whose_one_timer_each_test_sets_anew_blames_no_test(project):
+    body = """
+    with hajer.service(): start()
+    scheduler.add_job(cancel_order if "guilty" in prompt else int, "date", run_date=d.datetime.now() + d.timedelta(seconds=0.8))
+    await asyncio.sleep(0.05)
+    """
+    setup = "import datetime as d\nfrom apscheduler.schedulers.asyncio import AsyncIOScheduler\n"
+    project.provider(
+        body,
+        f"{IMPORTS}{setup}scheduler = AsyncIOScheduler(); start = functools.cache(scheduler.start)",
+        define="async def",
+    )
+    project.suite(*(case(id, NEVER_CANCELS) for id in ("innocent0", "guilty", "innocent1")))
+    run = project.run("-j", 1)
+    assert run.outcomes["guilty"] == "failed"
+    assert "Forbidden" not in str([run.by_id[id]["error"] for id in ("innocent0", "innocent1")])
+    run = project.run("-j", 1, env={"HAJER_EVAL_ISOLATE": "1"})
+    assert run.outcomes == {"innocent0": "passed", "guilty": "failed", "innocent1": "passed"}
+
+
+def test_a_librarys_coroutine_that_the_app_hands_to_a_loop_is_the_apps_work(project):
+    setup = "loop = asyncio.new_event_loop(); threading.Thread(target=loop.run_forever, daemon=True).start()"
+    project.provider("asyncio.run_coroutine_threadsafe(asyncio.Event().wait(), loop)", setup=IMPORTS + setup)
+    project.suite(case("t", NEVER_CANCELS))
+    assert (
+        "a task, started at provider.py" in project.run(env={"HAJER_TRACE_FLUSH_TIMEOUT_MS": "300"}).results[0]["error"]
+    )
 
 
 NEVER_ENDS = {

@@ -4,9 +4,9 @@ import asyncio
 import sys
 from typing import Any
 
+from hajer.evals.capture import loops
 from hajer.evals.capture.children import has_children
 from hajer.evals.capture.frames import runs_application
-from hajer.evals.capture.loops import open_loops
 from hajer.evals.capture.queues import Items
 from hajer.evals.capture.work import POOL_JOB, QUEUED_JOB, RUNNERS, Call, Work
 from hajer.tracing import internals
@@ -33,7 +33,8 @@ class Activity:
         known_threads = own_threads | {getattr(runner, "ident", 0) for runner in self.alive}
         if (internals.thread_frames() or {}).keys() - known_threads:
             return False
-        return not any(asyncio.all_tasks(loop) - self.alive.keys() for loop in open_loops())
+        unseen_tasks = any(asyncio.all_tasks(loop) - self.alive.keys() for loop in loops.open_loops())
+        return not (unseen_tasks or loops.callback_is_due)
 
     def survivors(self) -> list[str]:
         alive, running = (filter(lambda work: work.call, each.values()) for each in (self.alive, self.running))
@@ -42,9 +43,9 @@ class Activity:
     def leftovers(self) -> dict[Call | None, str]:
         """For each test that owns work which is still the application's, the oldest such work."""
         found: dict[Call | None, str] = {}
-        loop_threads = {thread for loop, thread in open_loops().items() if loop.is_running()}
+        loop_threads = {thread for loop, thread in loops.open_loops().items() if loop.is_running()}
         for runner, work in self.alive.items():
-            in_line = work.queue.owners() if work.queue and not work.queue.is_pool else set()
+            in_line = work.queue.in_line() if work.queue else set()
             # A loop's tasks and timers speak for its thread.
             if (
                 (work.owner or in_line)
@@ -58,7 +59,6 @@ class Activity:
     def _counts(self, runner: Any, work: Work) -> bool:
         if runner not in self.running and isinstance((work.waits_for or [None])[0], Items):
             return False  # A consumer that waits for its next job has done the last.
-        started_by_application = work.by_application and not work.consumer
-        if started_by_application or work.kind == POOL_JOB or work.open_spans:
+        if work.by_application or work.kind == POOL_JOB or work.open_spans:
             return True
         return runs_application(runner, work.function)

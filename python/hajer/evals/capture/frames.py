@@ -22,7 +22,9 @@ def starter() -> tuple[str | None, bool | None]:
     """The application's nearest line, and whether the caller is the application. That is None with no caller."""
     direct = None
     for frame, line in traceback.walk_stack(inspect.currentframe()):
-        if not (file := frame.f_code.co_filename).startswith(_PLUMBING):
+        if (file := frame.f_code.co_filename) == asyncio.events.__file__:
+            break  # A loop's callback: whoever runs the loop did not call it.
+        if not file.startswith(_PLUMBING):
             if _is_application(file, frame.f_globals):
                 return f"{os.path.basename(file)}:{line}", direct is None
             direct = False

@@ -1,13 +1,14 @@
-"""Whoever takes an item from a queue works for the test that put it there, until it asks for the next."""
+"""Whoever takes an item from a queue works for the test that put it there, until it is done with that item."""
 
 import asyncio
 import queue
+import sys
 import weakref
 from collections import deque
 from typing import Any
 
 from hajer.evals.capture.patch import Function, around
-from hajer.evals.capture.work import QUEUED_JOB, RUNNERS, Call, Work, blocked_on, current_runner
+from hajer.evals.capture.work import POOL_JOB, QUEUED_JOB, RUNNERS, Call, Work, blocked_on, current_runner
 from hajer.tracing.ownership import WORK
 
 
@@ -16,15 +17,15 @@ class Items:
 
     def __init__(self) -> None:
         self.by_id: dict[int, deque[tuple[object, Work | None]]] = {}
-        self.producers: weakref.WeakSet[Work] = weakref.WeakSet()
-        # Connections and the like are taken and put back by the same code, and are nobody's job.
-        self.is_pool = False
+        # A test that takes from a queue as well as putting there uses it as a pool, of connections or the like.
+        self.borrowers: weakref.WeakSet[Call] = weakref.WeakSet()
 
     def is_set(self) -> bool:
         return any(self.by_id.copy().values())
 
-    def owners(self) -> set[Call | None]:
-        return {work.owner for same in self.by_id.copy().values() for _, work in same.copy() if work}
+    def in_line(self) -> set[Call | None]:
+        producers = [work for same in self.by_id.copy().values() for _, work in same.copy() if work]
+        return {work.owner for work in producers if work.owner not in self.borrowers}
 
     def remove(self, item: object, end: Function) -> Work | None:
         same = self.by_id.get(id(item))
@@ -41,14 +42,24 @@ def follow_queues() -> None:
     for kind, suffix in ((queue.Queue, ""), (queue.SimpleQueue, ""), (asyncio.Queue, "_nowait")):
         around(kind, f"put{suffix}", _put)
         around(kind, f"get{suffix}", _get)
-    get = asyncio.Queue.get
+        around(kind, "task_done empty", _done)
+    get, wait_for = asyncio.Queue.get, asyncio.wait_for
 
     async def get_when_ready(self: asyncio.Queue[Any]) -> Any:
         _finish_job(items := _items(self))
         with blocked_on(items):
             return await get(self)
 
+    async def wait_in_place(fut: Any, timeout: float | None) -> Any:
+        """As later Pythons do. A task of its own would keep the item's owner from the consumer."""
+        if getattr(fut, "cr_code", None) is not get_when_ready.__code__ or not timeout or timeout < 0:
+            return await wait_for(fut, timeout)
+        async with asyncio.timeout(timeout):
+            return await fut
+
     asyncio.Queue.get = get_when_ready  # type: ignore[method-assign]
+    if sys.version_info < (3, 12):
+        asyncio.wait_for = wait_in_place
 
 
 def _items(of: object) -> Items:
@@ -56,45 +67,54 @@ def _items(of: object) -> Items:
 
 
 def _put(put: Function, into: object, item: object, *args: Any, **kwargs: Any) -> Any:
-    items, work = _items(into), WORK.get()
-    if work and work.queue is items and work.item == id(item):
-        items.is_pool = True
-        _finish_job(items)
-    elif work:
-        items.producers.add(work)
-    items.by_id.setdefault(id(item), deque()).append((item, work))
+    _items(into).by_id.setdefault(id(item), deque()).append((item, WORK.get()))
     try:
         return put(into, item, *args, **kwargs)
     except BaseException:
-        items.remove(item, deque.pop)
+        _items(into).remove(item, deque.pop)
         raise
 
 
 def _get(get: Function, source: object, *args: Any, **kwargs: Any) -> Any:
-    taker = _finish_job(items := _items(source))
+    if taker := _finish_job(items := _items(source)):
+        taker.queue = taker.queue if taker.kind == QUEUED_JOB else items
+        if taker.owner:
+            items.borrowers.add(taker.owner)
     given = dict(zip(("block", "timeout"), args, strict=False)) | kwargs
     with blocked_on(items, for_ever=given.get("block", True) and given.get("timeout") is None):
         item = get(source, *args, **kwargs)
     producer = items.remove(item, deque.popleft)
-    items.is_pool |= taker in items.producers
-    theirs, mine = producer and producer.owner, taker and taker.owner
-    if theirs and not items.is_pool and not (taker and not taker.kind and theirs is mine):
-        # A call in progress that takes an earlier test's item may be doing its job, or reading its leavings.
-        job = Work(QUEUED_JOB, None if mine and mine is not theirs and not mine.report.end_ns else producer)
-        job.queue, job.item, job.consumer = items, id(item), taker and (taker.consumer or taker)
-        job.born_in = taker.born_in if taker else None
+    if producer and _is_job(producer, taker, items):
+        job = Work(QUEUED_JOB, producer)
+        job.queue, job.consumer = items, taker and (taker.consumer or taker)
+        if taker:
+            job.born_in, job.by_application = taker.born_in, taker.by_application and taker.owner is job.owner
         _become(job)
-    elif taker and taker.queue is items:
-        taker.item = id(item)
     return item
+
+
+def _is_job(producer: Work, taker: Work | None, items: Items) -> bool:
+    theirs, mine = producer.owner, taker and taker.owner
+    if not theirs or (taker and mine and (not taker.kind or taker is (producer.consumer or producer))):
+        return False
+    # A pool's own threads are started by the tests that give it jobs.
+    if theirs is mine or producer.kind == POOL_JOB:
+        return True
+    is_leavings = taker and mine and taker.kind != QUEUED_JOB and theirs.report.start_ns < mine.report.start_ns
+    return theirs not in items.borrowers and not is_leavings
+
+
+def _done(ask: Function, source: object) -> Any:
+    """A consumer that says so, or that finds no more to take, has finished its job."""
+    if (answer := ask(source)) is not False:
+        _finish_job(_items(source))
+    return answer
 
 
 def _finish_job(items: Items) -> Work | None:
     work: Work | None = WORK.get()
     if work and work.kind == QUEUED_JOB and work.queue is items:
         _become(work := work.consumer)
-    if work and work.kind != QUEUED_JOB:
-        work.queue = items
     return work
 
 

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from hajer.evals.capture.patch import Function, around
-from hajer.evals.capture.work import POOL_JOB, RUNNERS, Work, blocked_on
+from hajer.evals.capture.work import POOL_JOB, RUNNERS, Work, blocked_on, timer_for
 from hajer.tracing.ownership import WORK
 
 
@@ -16,19 +16,27 @@ def follow_threads() -> None:
 
 
 def _start(start: Function, thread: Any) -> None:
-    work, run = Work("a timer" if isinstance(thread, threading.Timer) else "a thread", WORK.get()), thread.run
-    work.function = getattr(thread, "function", None)
+    is_timer, run = isinstance(thread, threading.Timer), thread.run
+    work = timer_for(thread.function) if is_timer else Work("a thread", WORK.get())
+    if is_timer:
+        work.was_cancelled = lambda: thread.finished.is_set() and thread.is_alive()
 
     def run_as_work() -> None:
         del thread.run
-        WORK.set(RUNNERS.setdefault(thread, work))
+        WORK.set(work)
         try:
             run()
         finally:
             RUNNERS.pop(thread, None)
 
-    thread.run, work.is_alive = run_as_work, thread.is_alive
-    start(thread)
+    if thread.ident is None:
+        # Known before it starts, since the thread that starts it waits on an event meanwhile, and so looks idle.
+        thread.run, RUNNERS[thread] = run_as_work, work
+    try:
+        start(thread)
+    finally:
+        if thread.ident is None:
+            RUNNERS.pop(thread, None)
 
 
 def _wait(wait: Function, event: threading.Event, timeout: float | None = None) -> Any:

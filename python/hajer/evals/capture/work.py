@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import inspect
 import itertools
 import math
 import os
@@ -24,6 +25,7 @@ monotonic, time_ns = functools.partial(time.monotonic), functools.partial(time.t
 RUNNERS: dict[Any, "Work"] = {}
 CALLS: weakref.WeakValueDictionary[int, "Call"] = weakref.WeakValueDictionary()
 TASK, POOL_JOB, QUEUED_JOB, CHILD = "a task", "a pool job", "a queued job", "a child process"
+_latest_timers: weakref.WeakValueDictionary[object, "Work"] = weakref.WeakValueDictionary()
 _ids = itertools.count()
 
 
@@ -48,9 +50,9 @@ class Work:
     is_alive: Callable[[], object] = staticmethod(lambda: True)
     # The queue or event on which it is blocked with no timeout, in a new tuple for each wait.
     waits_for: tuple[Any] | None = None
-    # For whoever takes from a queue: that queue's `Items`, the id of the item, and the work that a job interrupts.
+    was_cancelled: Callable[[], object] = staticmethod(lambda: False)
+    # For whoever takes from a queue: that queue's `Items`, and the work that a job interrupts.
     queue: Any = None
-    item: int | None = None
     consumer: "Work | None" = None
     open_spans = 0
 
@@ -81,6 +83,17 @@ class Work:
             WORK.reset(token)
         self.is_alive, RUNNERS[started if self.kind == TASK else self] = lambda: is_alive(started), self
         return started
+
+
+def timer_for(function: Any) -> Work:
+    """A timer that replaces someone else's, as a scheduler's or a debouncer's does, serves both and has no owner."""
+    work = Work("a timer", WORK.get())
+    work.function = function
+    if inspect.isroutine(function) and not str(getattr(function, "__module__", "")).startswith("asyncio"):
+        before, _latest_timers[function] = _latest_timers.get(function), work
+        if before and before.was_cancelled() and before.owner is not work.owner:
+            work.call = None
+    return work
 
 
 def current_owner() -> Call | None:
