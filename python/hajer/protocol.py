@@ -268,9 +268,12 @@ class Origin(NamedTuple):
     process: str
     # The trace of the test that owns it.
     owner: str = ""
-    # The thread, task, timer, job or child that it began in, and the first of the line that led there from the call.
+    # The ids of the thread, task, timer, job or child that it began in, and of those that led there, joined by dots.
     work: str = ""
-    strand: str = ""
+
+    @property
+    def lineage(self) -> set[str]:
+        return set(self.work.split("."))
 
 
 @dataclass
@@ -289,7 +292,7 @@ class Report:
     began_quiet: bool = False
     started_process: bool = False
     has_children: bool = False
-    # The children whose input it wrote to.
+    # The children whose input it wrote to, and the threads with no owner that it woke.
     fed: list[str] = field(default_factory=list)
     # How often its context was passed on, and the other ends of the sockets that carried it.
     propagations: int = 0
@@ -308,7 +311,7 @@ class Delivery(TypedDict):
     spans: list[list[Any]]
     # Each has the fields of a `Report`.
     reports: list[dict[str, Any]]
-    # With reports whose watch is over: the ids of the tests' work that lives on, and of the strands that still run.
+    # With reports whose watch is over: the ids of the tests' work that lives on.
     survivors: list[str]
 
 

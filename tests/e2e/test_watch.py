@@ -42,6 +42,11 @@ DEFERRED = {
         "        await asyncio.sleep(0.1)\n        job()\nstart = functools.cache(lambda: asyncio.create_task(work()))",
         "start(); await jobs.put(cancel_order)",
     ),
+    "task in which a library happens to start a thread of its own": (
+        LATER + "from opentelemetry.sdk.trace import export\n"
+        "async def job():\n    export.BatchSpanProcessor(export.ConsoleSpanExporter())\n    await later()",
+        "asyncio.create_task(job())",
+    ),
     "done callback": ("", "asyncio.create_task(asyncio.sleep(0)).add_done_callback(lambda _: cancel_order())"),
     "consumer that polls under wait_for": (
         "jobs = asyncio.Queue()\nasync def work():\n    while True:\n        try: job = await asyncio.wait_for(jobs.get(), 0.3)\n"
@@ -320,12 +325,47 @@ def test_a_process_that_was_seen_to_make_such_tools_serves_no_new_test_while_one
     check_only_the_guilty_fail(project, env={"HAJER_TRACE_FLUSH_TIMEOUT_MS": "1200"}, providers=providers)
 
 
-def test_a_service_that_one_test_started_never_lets_another_pass(project):
-    project.provider("start()\nif 'guilty' in prompt: jobs.append(cancel_order)", setup=IMPORTS + POLLER)
+REARMING = """
+jobs = []
+def poll():
+    while jobs: jobs.pop()()
+    timer = threading.Timer(0.3, poll); timer.daemon = True; timer.start()
+start = functools.cache(poll)
+"""
+
+
+@pytest.mark.parametrize("poller", [POLLER, REARMING], ids=["thread", "timer"])
+def test_a_service_that_one_test_started_never_lets_another_pass(project, poller):
+    project.provider("start()\nif 'guilty' in prompt: jobs.append(cancel_order)", setup=IMPORTS + poller)
     project.suite(case("starts", {"type": "contains", "value": "ok"}), case("guilty", NEVER_CANCELS))
     run = project.run("-j", 1)
     assert run.outcomes == {"starts": "passed", "guilty": "failed"}
     assert "`with hajer.service():`" in run.by_id["guilty"]["error"]
+
+
+SCHEDULER = """
+import datetime as d
+from apscheduler.schedulers.background import BackgroundScheduler
+scheduler = BackgroundScheduler()
+start = functools.cache(scheduler.start)
+soon = lambda: scheduler.add_job(cancel_order, "date", run_date=d.datetime.now() + d.timedelta(seconds=0.3))
+"""
+
+
+def test_a_busy_scheduler_works_for_the_test_that_woke_it(project):
+    setup = f"{IMPORTS}{SCHEDULER}start(); scheduler.add_job(int, 'interval', seconds=1); time.sleep(0.2)"
+    project.provider("if 'guilty' in prompt: soon()", setup=setup)
+    project.suite(*(case(id, NEVER_CANCELS) for id in ("innocent0", "guilty", "innocent1")))
+    assert project.run("-j", 1).outcomes == {"innocent0": "passed", "guilty": "failed", "innocent1": "passed"}
+
+
+def test_the_test_that_started_a_scheduler_gets_no_credit_for_anothers_tool(project):
+    project.provider(
+        "start()\nif 'guilty' in prompt: soon()",
+        setup=IMPORTS + SCHEDULER + "scheduler.add_job(int, 'interval', seconds=1)",
+    )
+    project.suite(case("starts", CANCELS), case("guilty", NEVER_CANCELS))
+    assert ["`with hajer.service():`" in str(result["error"]) for result in project.run("-j", 1).results] == [True] * 2
 
 
 def test_a_child_on_a_pipe_works_for_the_test_that_wrote_to_it(project):

@@ -14,7 +14,7 @@ _OVERLAP = (
     " set HAJER_EVAL_ISOLATE=1"
 )
 _SHARED = (
-    "`{}` ran during this test, in work that an earlier test started and that has not ended;"
+    "`{}` ran in work that one test started and that has not ended, while another test was running or watched;"
     " if that work serves every test, start it inside `with hajer.service():`"
 )
 
@@ -44,11 +44,11 @@ class Timeline:
         trees = {span.trace_id for span, origin in strays if not origin.owner and span.tool}
         for span, origin in strays:
             if origin.owner:
-                if origin.owner != trace.id and call.survivors & {origin.work, origin.strand}:
+                if call.survivors & origin.lineage and self._latest_at(span).report.trace != origin.owner:
                     trace.contest(span, _SHARED.format(span.name))
                 continue
             # A heartbeat's spans are no test's. Those around a tool call are, and those that only the call can explain.
-            awaited = span.start_ns <= (report.end_ns or 0) and (report.began_quiet or origin.work in report.fed)
+            awaited = span.start_ns <= (report.end_ns or 0) and (report.began_quiet or origin.lineage & {*report.fed})
             if (awaited or span.trace_id in trees) and call in (claims := self._claimants(span, origin)):
                 if len(claims) == 1:
                     trace.add(span)
@@ -59,11 +59,14 @@ class Timeline:
         first = bisect.bisect_left(self._strays, call.report.start_ns, key=_start)
         yield from self._strays[first : bisect.bisect_right(self._strays, _end(call), key=_start)]
 
+    def _latest_at(self, span: ReceivedSpan) -> Call:
+        return self.calls[bisect.bisect_right(self.calls, span.start_ns, key=lambda call: call.report.start_ns) - 1]
+
     def _claimants(self, span: ReceivedSpan, origin: Origin) -> frozenset[Call]:
-        """A child that reads a pipe works for the tests that wrote to it, as a queue's consumer does."""
+        """A child works for the tests that wrote to it, and a thread for those that woke it."""
         if span.span_id not in self._claims:
             watched = [call for call in self.calls if call.report.start_ns <= span.start_ns <= _end(call)]
-            feeders = [call for call in watched if origin.work in call.report.fed]
+            feeders = [call for call in watched if origin.lineage & {*call.report.fed}]
             self._claims[span.span_id] = frozenset(feeders or watched)
         return self._claims[span.span_id]
 

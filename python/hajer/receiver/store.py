@@ -37,7 +37,7 @@ class TraceStore:
         self._timelines: defaultdict[str, Timeline] = defaultdict(Timeline)
         self._senders: defaultdict[object, Sender] = defaultdict(Sender)
         self._heard_at: dict[str, float] = {}
-        # The work and strands that called a tool where a later test might have been the cause.
+        # The work that called a tool where a later test might have been the cause.
         self._tool_makers: set[str] = set()
         self._refusal: tuple[float, str] | None = None
 
@@ -161,7 +161,7 @@ class TraceStore:
             owner.add(span)
             is_deferred = any(span.start_ns > (report.end_ns or math.inf) for report in owner.reports)
             if (is_child or is_deferred) and span.tool:
-                self._tool_makers |= {origin.work, origin.strand}
+                self._tool_makers |= origin.lineage
                 self._timelines[origin.process].add(span, origin)
         else:
             self._timelines[origin.process].add(span, origin._replace(owner=""))
@@ -183,7 +183,7 @@ class TraceStore:
 
 
 def _origin(text: object) -> Origin | None:
-    return Origin(*text.split(":")[:4]) if isinstance(text, str) else None
+    return Origin(*text.split(":")[:3]) if isinstance(text, str) else None
 
 
 def _add_remote(trace: Trace, span: ReceivedSpan, sender: Sender | None) -> None:
@@ -195,7 +195,7 @@ def _add_remote(trace: Trace, span: ReceivedSpan, sender: Sender | None) -> None
 def _is_released(owner: Trace, span: ReceivedSpan, origin: Origin) -> bool:
     """A child that a library started during a test, and that outlived its watch, has become a service."""
     return any(
-        origin.work in call.survivors
+        origin.lineage & call.survivors
         and not call.report.leftover
         and span.start_ns > (call.report.closed_ns or math.inf)
         for call in owner.calls.values()

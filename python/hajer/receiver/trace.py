@@ -105,7 +105,7 @@ class Trace:
         self._note_if_late(span)
 
     def contest(self, span: ReceivedSpan, why: str) -> None:
-        if span.span_id not in self.contested:
+        if not (self.spans.pop(span.span_id, None) or span.span_id in self.contested or span.span_id in self.taken):
             self._note_if_late(span)
         self.contested[span.span_id] = (span, why)
 

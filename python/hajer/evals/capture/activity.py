@@ -37,8 +37,7 @@ class Activity:
         return not (unseen_tasks or loops.callback_is_due)
 
     def survivors(self) -> list[str]:
-        alive, running = (filter(lambda work: work.call, each.values()) for each in (self.alive, self.running))
-        return [work.id for work in alive] + [work.strand for work in running]
+        return [work.id for work in self.alive.values() if work.call]
 
     def leftovers(self) -> dict[Call | None, str]:
         """For each test that owns work which is still the application's, the oldest such work."""

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from hajer.evals.capture.patch import Function, around
-from hajer.evals.capture.work import CHILD, Work, current_owner
+from hajer.evals.capture.work import CHILD, Work, note_input_to
 from hajer.protocol import CHILD_ORIGIN, Origin, exporter_variables
 from hajer.tracing.ownership import WORK
 
@@ -21,8 +21,8 @@ class Children:
         self._worker = worker
         # Read now: the app may yet load a .env over them.
         self._ours = {name: os.environ[name] for name in ("HAJER_EVAL_RUN_ID", "HAJER_OTLP_ENDPOINT")}
-        # By its descriptor, each pipe to a child's input, and that child's id.
-        self._pipes: dict[int, tuple[Any, str]] = {}
+        # By its descriptor, each pipe to a child's input, and that child.
+        self._pipes: dict[int, tuple[Any, Work]] = {}
         around(subprocess.Popen, "__init__", self._open)
         around(os, "write", lambda write, descriptor, data: self._feed(descriptor) or write(descriptor, data))
 
@@ -42,13 +42,12 @@ class Children:
         call.arguments["env"] = env
         work.start(lambda: start(*call.args, **call.kwargs), lambda _: _is_running(child))
         if pipe := child.stdin:
-            self._pipes[descriptor := pipe.fileno()] = (pipe, work.id)
+            self._pipes[descriptor := pipe.fileno()] = (pipe, work)
             around(pipe, "write writelines", lambda write, data: self._feed(descriptor) or write(data))
 
     def _feed(self, descriptor: int) -> Any:
-        pipe, child = self._pipes.get(descriptor, (None, ""))
-        if pipe and not pipe.closed and (call := current_owner()) and child not in call.report.fed:
-            call.report.fed.append(child)
+        if (child := self._pipes.get(descriptor)) and not child[0].closed:
+            note_input_to(child[1])
 
 
 def has_children() -> bool:

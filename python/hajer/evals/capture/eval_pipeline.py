@@ -29,7 +29,7 @@ class EvalPipeline(Pipeline):
         self.captures_content, self.seconds = True, settings.trace_flush_timeout_ms / 1000
         found = re.search(f"{CHILD_ORIGIN}=([^,]*)", os.environ.get("OTEL_RESOURCE_ATTRIBUTES", ""))
         wire = Wire(int(str(settings.otlp_endpoint).rpartition(":")[2]), 30 if found else self.seconds)
-        self.recorder = Recorder(wire, found and Origin(*found[1].split(":")[:4]))
+        self.recorder = Recorder(wire, found and Origin(*found[1].split(":")[:3]))
         internals.replace_silent_tracers(self.private_provider)
         follow_propagation(lambda: next(iter(self.recorder.open_calls[-1:]), None))
         if hasattr(os, "register_at_fork"):

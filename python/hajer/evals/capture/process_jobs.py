@@ -77,17 +77,17 @@ class _Carried:
 
     def __init__(self, value: object, work: Work) -> None:
         test = work.call and (work.call.parent, work.call.attributes)
-        self._state = (value, os.getpid(), test, work.kind, work.id, work.strand)
+        self._state = (value, os.getpid(), test, work.kind, work.id, work.ancestors)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _resume, self._state
 
 
-def _resume(value: object, sender: int, test: Any, kind: str, id: str, strand: str) -> object:
+def _resume(value: object, sender: int, test: Any, kind: str, id: str, ancestors: tuple[str, ...]) -> object:
     pipeline: Any = os.getpid() != sender and emitter.pipeline()
     if pipeline:
         WORK.set(work := Work(call=test and Call(*test)))
-        work.id, work.strand = id, strand
+        work.id, work.ancestors = id, ancestors
         if work.call and kind == QUEUED_JOB:
             _end_jobs_at_get(pipeline.recorder)
             work.call.report.is_job = True

@@ -5,13 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from hajer.evals.capture.patch import Function, around
-from hajer.evals.capture.work import POOL_JOB, RUNNERS, Work, blocked_on, timer_for
+from hajer.evals.capture.work import POOL_JOB, RUNNERS, Work, blocked_on, note_input_to, timer_for
 from hajer.tracing.ownership import WORK
 
 
 def follow_threads() -> None:
     around(threading.Thread, "start", _start)
     around(threading.Event, "wait", _wait)
+    around(threading.Event, "set", _set)
     around(ThreadPoolExecutor, "submit", _submit)
 
 
@@ -40,8 +41,15 @@ def _start(start: Function, thread: Any) -> None:
 
 
 def _wait(wait: Function, event: threading.Event, timeout: float | None = None) -> Any:
+    vars(event)["hajer_waiter"] = WORK.get()
     with blocked_on(event, for_ever=timeout is None):
         return wait(event, timeout)
+
+
+def _set(set_: Function, event: threading.Event) -> None:
+    if (waiter := vars(event).get("hajer_waiter")) and waiter.id and not waiter.owner:
+        note_input_to(waiter)
+    set_(event)
 
 
 def _submit(submit: Function, /, *args: Any, **kwargs: Any) -> Any:

@@ -70,7 +70,8 @@ class Watch:
             last = self.calls[-1].report
         first_fed = set(last.fed) - self._fed_before
         return any(
-            work.id in first_fed or (last.began_quiet and not work.owner) for work in Activity().running.values()
+            first_fed & {work.id, *work.ancestors} or (last.began_quiet and not work.owner)
+            for work in Activity().running.values()
         )
 
     def in_own_thread(self, function: Callable[[], object]) -> int:

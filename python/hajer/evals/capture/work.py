@@ -26,6 +26,7 @@ RUNNERS: dict[Any, "Work"] = {}
 CALLS: weakref.WeakValueDictionary[int, "Call"] = weakref.WeakValueDictionary()
 TASK, POOL_JOB, QUEUED_JOB, CHILD = "a task", "a pool job", "a queued job", "a child process"
 _latest_timers: weakref.WeakValueDictionary[object, "Work"] = weakref.WeakValueDictionary()
+_GENERATIONS = 8
 _ids = itertools.count()
 
 
@@ -58,9 +59,8 @@ class Work:
 
     def __init__(self, kind: str = "", parent: "Work | None" = None, call: Call | None = None) -> None:
         self.kind, self.call = kind, parent.owner if parent else call
-        # `strand` is the id of the first in the line of work that led here from the call.
         self.id = kind and f"{os.getpid():x}-{next(_ids):x}"
-        self.strand: str = (parent and parent.owner and parent.strand) or self.id
+        self.ancestors: tuple[str, ...] = (*parent.ancestors[-_GENERATIONS:], parent.id) if parent and parent.id else ()
         # A task's copy of the OpenTelemetry context names that test for ever.
         self.born_in = CALLS.get(trace.get_current_span().get_span_context().trace_id)
         line, direct = starter() if kind and self.call else (None, False)
@@ -72,7 +72,7 @@ class Work:
         return self.call if self.call and monotonic() < self.call.released_at else None
 
     def origin(self, process: str) -> Origin:
-        return Origin(process, self.owner.report.trace if self.owner else "", self.id, self.strand)
+        return Origin(process, self.owner.report.trace if self.owner else "", ".".join((*self.ancestors, self.id)))
 
     def start(self, begin: Callable[[], Any], is_alive: Callable[[Any], object]) -> Any:
         """What `begin` starts inherits from this work. `is_alive` is given what `begin` returned."""
@@ -87,8 +87,10 @@ class Work:
 
 def timer_for(function: Any) -> Work:
     """A timer that replaces someone else's, as a scheduler's or a debouncer's does, serves both and has no owner."""
-    work = Work("a timer", WORK.get())
+    work = Work("a timer", parent := WORK.get())
     work.function = function
+    if parent and parent.function == function:
+        work.id = parent.id  # A timer that sets itself again lives on.
     if inspect.isroutine(function) and not str(getattr(function, "__module__", "")).startswith("asyncio"):
         before, _latest_timers[function] = _latest_timers.get(function), work
         if before and before.was_cancelled() and before.owner is not work.owner:
@@ -98,6 +100,12 @@ def timer_for(function: Any) -> Work:
 
 def current_owner() -> Call | None:
     return work.owner if (work := WORK.get()) else None
+
+
+def note_input_to(work: Work) -> None:
+    """The current test has given something to do to work that is not told whose it is."""
+    if (call := current_owner()) and work.id not in call.report.fed:
+        call.report.fed.append(work.id)
 
 
 def current_runner() -> object:
