@@ -311,7 +311,7 @@ class Delivery(TypedDict):
     spans: list[list[Any]]
     # Each has the fields of a `Report`.
     reports: list[dict[str, Any]]
-    # With reports whose watch is over: the ids of the tests' work that lives on.
+    # With reports whose watch is over: the ids of the work that a test started and that has become a service.
     survivors: list[str]
 
 

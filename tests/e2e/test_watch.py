@@ -121,6 +121,16 @@ def test_a_task_that_first_awaits_a_server_fails_its_own_test_alone_or_among_oth
         assert project.run("-j", 1).outcomes == {"innocent0": "passed", "guilty": "failed", "innocent1": "passed"}
 
 
+def test_a_job_that_goes_on_after_its_tool_casts_no_doubt_on_an_earlier_test(project):
+    setup = LATER + "async def job():\n    await later(0.1)\n    await asyncio.sleep(1.5)"
+    body = "await asyncio.sleep(1 if prompt == 'guilty' else 0)\nif prompt == 'guilty': asyncio.create_task(job())"
+    project.provider(
+        body, f"{IMPORTS}{setup}\n{HEARTBEAT}threading.Thread(target=beat, daemon=True).start()", define="async def"
+    )
+    project.suite(*(case(id, NEVER_CANCELS) for id in ("innocent0", "guilty", "innocent1")))
+    assert project.run("-j", 1).outcomes == {"innocent0": "passed", "guilty": "failed", "innocent1": "passed"}
+
+
 def test_a_thread_that_starts_another_is_never_taken_for_idle(project):
     setup = "def hop():\n    inner = threading.Thread(target=time.sleep, args=[0.005]); inner.start(); inner.join(); cancel_order()"
     project.provider("threading.Thread(target=hop).start(); time.sleep(0)", setup=IMPORTS + setup)

@@ -44,7 +44,11 @@ class Timeline:
         trees = {span.trace_id for span, origin in strays if not origin.owner and span.tool}
         for span, origin in strays:
             if origin.owner:
-                if call.survivors & origin.lineage and self._latest_at(span).report.trace != origin.owner:
+                if (
+                    call.survivors
+                    and call.survivors & origin.lineage
+                    and self._latest_at(span).report.trace != origin.owner
+                ):
                     trace.contest(span, _SHARED.format(span.name))
                 continue
             # A heartbeat's spans are no test's. Those around a tool call are, and those that only the call can explain.

@@ -37,7 +37,9 @@ class Activity:
         return not (unseen_tasks or loops.callback_is_due)
 
     def survivors(self) -> list[str]:
-        return [work.id for work in self.alive.values() if work.call]
+        """The tests' work that has outlived its own test's watch, or that idles as a service does."""
+        owned = ((runner, work, work.call.report) for runner, work in self.alive.items() if work.call)
+        return [work.id for runner, work, report in owned if report.closed_ns or runner not in self.running]
 
     def leftovers(self) -> dict[Call | None, str]:
         """For each test that owns work which is still the application's, the oldest such work."""

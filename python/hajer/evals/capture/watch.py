@@ -1,6 +1,7 @@
 """A worker's calls: each is watched from its return until the process is quiet, or for the flush timeout."""
 
 import _thread
+import itertools
 import os
 import sys
 import threading
@@ -102,7 +103,8 @@ class Watch:
         leftovers = {} if quiet else activity.leftovers()
         waited_out = self.calls[-1].report.end_ns and now >= self._last_progress + self._seconds
         self._overdue = set() if waited_out else leftovers.keys() & due
-        if over := [call for call in due if call not in self._overdue]:
+        # In order, since a later test must know whether an earlier one's work proves to be a service.
+        if over := list(itertools.takewhile(lambda call: call not in self._overdue, due)):
             self._close(over, leftovers, activity)
 
     def _close(self, calls: list[Call], leftovers: dict[Call | None, str], activity: Activity) -> None:
