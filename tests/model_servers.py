@@ -1,4 +1,4 @@
-"""A loopback server that speaks OpenAI's chat and Responses APIs and Anthropic's Messages API, streamed or not.
+"""A loopback server that speaks OpenAI's chat and Responses APIs, Anthropic's and Gemini's, streamed or not.
 
     with model_server(ToolCall("get_order", {"id": 7}), "It has shipped.") as server:
         OpenAI(base_url=server.openai_url, api_key="test")   # or run the app with server.env
@@ -10,6 +10,7 @@ one of those. The last reply repeats. Every answer reports USAGE.
 
 import contextlib
 import json
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
@@ -30,8 +31,13 @@ def _halves(text):
     return text[: len(text) // 2], text[len(text) // 2 :]
 
 
+def _call_id(request):
+    """Frameworks refuse an id that the conversation has used."""
+    return f"call_{len(set(re.findall(r'call_[0-9]+', json.dumps(request)))) + 1}"
+
+
 def _chat(reply, request):
-    """Returns the whole answer and its stream of events, as the other two do."""
+    """Returns the whole answer and its stream of events, as the others do."""
     head = {"id": "chatcmpl-1", "created": 1, "model": request.get("model")}
     usage = {
         "prompt_tokens": USAGE["prompt"],
@@ -41,7 +47,7 @@ def _chat(reply, request):
     }
     if isinstance(reply, ToolCall):
         function = {"name": reply.name, "arguments": json.dumps(reply.arguments)}
-        call = {"id": "call_1", "type": "function", "function": function}
+        call = {"id": _call_id(request), "type": "function", "function": function}
         message, finish = {"content": None, "tool_calls": [call]}, "tool_calls"
         deltas = [{"tool_calls": [call | request.get("metadata", {}).get("delta", {"index": 0})]}]
     else:
@@ -58,7 +64,13 @@ def _chat(reply, request):
 def _responses(reply, request):
     place = {"item_id": "item_1", "output_index": 0}
     if isinstance(reply, ToolCall):
-        empty = {"id": "item_1", "type": "function_call", "call_id": "call_1", "name": reply.name, "arguments": ""}
+        empty = {
+            "id": "item_1",
+            "type": "function_call",
+            "call_id": _call_id(request),
+            "name": reply.name,
+            "arguments": "",
+        }
         item = empty | {"arguments": json.dumps(reply.arguments)}
         steps = [place | {"type": "response.function_call_arguments.delta", "delta": item["arguments"]}]
     else:
@@ -110,7 +122,39 @@ def _messages(reply, request):
     return head | {"content": [block], "stop_reason": stop, "usage": prompt | completion}, events
 
 
+def _gemini(reply, request):
+    """A list of ToolCalls is a parallel call."""
+    calls = [reply] if isinstance(reply, ToolCall) else reply
+    parts = (
+        [{"text": reply}] if isinstance(reply, str) else [{"functionCall": {"name": n, "args": a}} for n, a in calls]
+    )
+    usage = {
+        "promptTokenCount": USAGE["prompt"],
+        "candidatesTokenCount": USAGE["completion"],
+        "totalTokenCount": USAGE["total"],
+        "cachedContentTokenCount": USAGE["cached"],
+    }
+    whole = {
+        "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}],
+        "usageMetadata": usage,
+    }
+    return whole, [whole]
+
+
 _APIS = {"completions": _chat, "responses": _responses, "messages": _messages}
+_APIS |= {"generateContent": _gemini, "streamGenerateContent": _gemini}
+
+
+def following_the_prompt(request):
+    """A model that makes the calls which `asking_for` wrote in the prompt, one a turn, and then says "Done."."""
+    body = json.dumps(request)
+    plan = json.loads(bytes.fromhex(re.findall(r"plan:([0-9a-f]+)", body)[-1]))
+    done = len(re.findall(r'"role": "tool"|"function_call_output"|"tool_result"|"functionResponse"', body))
+    return ToolCall(*plan[done]) if done < len(plan) else "Done."
+
+
+def asking_for(*calls):
+    return f"plan:{json.dumps(calls).encode().hex()}"
 
 
 def _event(event):
@@ -130,15 +174,19 @@ class _Handler(BaseHTTPRequestHandler):
         with server.lock:
             server.requests.append(SimpleNamespace(path=path, headers=self.headers, body=request))
             reply = server.replies[min(len(server.requests), len(server.replies)) - 1]
+            # Anthropic's server remembers a thread. This one does so for one client at a time.
+            if request.get("thread", {}).get("type") == "continue":
+                request = request | {"earlier": server.thread}
+            server.thread = request
         reply = reply(request) if callable(reply) else reply
         status, kind = 200, "application/json"
         if isinstance(reply, int):
             status = reply
             body = json.dumps({"type": "error", "error": {"type": "api_error", "message": "the model is unwell"}})
         else:
-            whole, events = _APIS[path.rpartition("/")[2]]("Cut short." if reply is CUT_SHORT else reply, request)
+            whole, events = _APIS[re.split("[/:]", path)[-1]]("Cut short." if reply is CUT_SHORT else reply, request)
             body = json.dumps(whole)
-            if request.get("stream"):
+            if request.get("stream") or "stream" in path:
                 kind, body = "text/event-stream", "".join(map(_event, events))
         self.send_response(status)
         self.send_header("Content-Type", kind)
@@ -167,6 +215,11 @@ def model_server(*replies):
             "OPENAI_API_KEY": "test",
             "ANTHROPIC_BASE_URL": server.anthropic_url,
             "ANTHROPIC_API_KEY": "test",
+            "GOOGLE_GEMINI_BASE_URL": server.anthropic_url,
+            "GOOGLE_API_KEY": "test",
+            # Or these two would reach for their vendors.
+            "OPENAI_AGENTS_DISABLE_TRACING": "1",
+            "LITELLM_LOCAL_MODEL_COST_MAP": "True",
         }
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:

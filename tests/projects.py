@@ -120,6 +120,9 @@ class Project:
         config = {"prompts": ["{{q}}"], "providers": ["file://provider.py"], "tests": list(tests)} | keys
         return self.write(name, {key: value for key, value in config.items() if value is not None})
 
+    def list_tools(self, *names):
+        self.write("hajer.yaml", {"version": 1, "tools": names})
+
     def start(self, *arguments, env=None, command="eval", cwd=".", prefix=()):
         return subprocess.Popen(
             [*prefix, sys.executable, "-m", "hajer", command, *map(str, arguments)],

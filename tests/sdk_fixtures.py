@@ -12,8 +12,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from hajer.spans.decode import decode_spans
-from hajer.tracing import emitter, guard
-from hajer.tracing.models import chosen
+from hajer.tracing import chosen, emitter, guard
 from scripted_platform import scripted_platform
 
 
@@ -23,6 +22,7 @@ def fresh_sdk(monkeypatch):
         monkeypatch.setattr(emitter, name, value)
     monkeypatch.setattr(guard, "_warned", set())
     monkeypatch.setattr(chosen, "_all", False)
+    monkeypatch.setattr(chosen, "_rest", False)
     monkeypatch.setattr(trace, "_TRACER_PROVIDER", None)
     monkeypatch.setattr(trace, "_TRACER_PROVIDER_SET_ONCE", type(trace._TRACER_PROVIDER_SET_ONCE)())
 

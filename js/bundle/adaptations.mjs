@@ -29,8 +29,17 @@ export const REQUIRED = [
     edits: [
       before(
         "markComparisonRows(runEvalOptions, rowsWithSelectBestAssertion, rowsWithMaxScoreAssertion);",
-        "hajer.select(runEvalOptions, testSuite, this.store, promptUsesConversationVariable, ASSERTION_HANDLERS);",
+        `hajer.select(runEvalOptions, testSuite, this.store, {
+          readsHistory: promptUsesConversationVariable, handlers: ASSERTION_HANDLERS, setting: getEnvInt,
+          matches: matchesPattern, distance, templates: getNunjucksEngine,
+        });`,
       ),
+    ],
+  },
+  {
+    name: "scheduling",
+    edits: [
+      replace("this.executeEvalSteps(", () => "hajer.executeSteps((steps) => this.executeEvalSteps(steps), this, "),
     ],
   },
   { name: "provider-call", edits: [wrap("callProviderForRunEval", "hajer.callProvider(original, ...args)")] },
@@ -54,7 +63,7 @@ export const REQUIRED = [
   {
     name: "grading",
     edits: [
-      wrap("loadTraceData", "hajer.loadTrace(args[0], getEnvInt)"),
+      wrap("loadTraceData", "hajer.loadTrace(args[0])"),
       wrap("runAssertion", "hajer.runAssertion(original, ...args)"),
       wrap("runAssertions", "hajer.runAssertions(original, ...args)"),
     ],
@@ -64,6 +73,7 @@ export const REQUIRED = [
     edits: [
       wrap("extractToolName", '"tool" in args[0] ? args[0].tool ?? undefined : original(...args)'),
       wrap("extractToolArgs", "args[0].tool ? hajer.argumentsOf(args[0]) : original(...args)"),
+      wrap("extractTrajectorySteps", "hajer.trajectory(original(...args), args[0])"),
       everywhere(
         'extractTrajectorySteps(getTraceOrThrow(params)).filter((step) => step.type === "tool")',
         () => "hajer.toolSteps(extractTrajectorySteps(getTraceOrThrow(params)))",
@@ -149,12 +159,6 @@ export const REQUIRED = [
 
 /** @type {Adaptation[]} Each only buys speed, and is left out if it does not fit. docs/engine.md has their gains. */
 export const OPTIONAL = [
-  {
-    name: "watch-off-the-slot",
-    edits: [
-      replace("this.executeEvalSteps(", () => "hajer.executeSteps((steps) => this.executeEvalSteps(steps), this, "),
-    ],
-  },
   {
     // Nothing reads the database after a run, so it is opened only by features that store blobs.
     name: "lazy-database",

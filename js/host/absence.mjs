@@ -1,82 +1,111 @@
 /** An assertion that something did not happen passes only if the trace could have shown it. */
 
+/** @import { Engine } from "./assertions.mjs" */
+/** @import { Call } from "./calls.mjs" */
+/** @import { KnownTool } from "./protocol.d.ts" */
 /** @import { Loose } from "./run.mjs" */
 
-import { calls } from "./calls.mjs";
-import { argumentsOf, refusal } from "./grading.mjs";
+import { whyArgumentsAreUnproven } from "./arguments.mjs";
+import { answersTo, knownTools, nearestOf, SPAN, UNKNOWN } from "./known-tools.mjs";
+import { aliasesOf } from "./steps.mjs";
 
-const TOOL_USED = "trajectory:tool-used";
-const ARGUMENTS_MATCH = "trajectory:tool-args-match";
-
-/** @param {Loose} handlers The engine's, by assertion type. */
-export function refuseUnprovenAbsence(handlers) {
-  const toolUsed = handlers[TOOL_USED];
-  for (const type of [TOOL_USED, ARGUMENTS_MATCH]) {
-    const handle = handlers[type];
-    handlers[type] = (/** @type {Loose} */ params) => {
-      const result = handle(params);
-      const { trace } = params.assertionValueContext;
-      const call = calls.get(trace.traceId);
-      const value = params.renderedValue ?? params.assertion.value;
-      if (!result.pass || !call?.isCorrelated || !(params.inverse || value.max !== undefined)) return result;
-      /** The engine's own matching of names. @param {string} pattern @param {Loose[]} spans */
-      const names = (pattern, spans) =>
-        toolUsed({
-          ...params,
-          inverse: false,
-          renderedValue: pattern,
-          assertionValueContext: { trace: { ...trace, spans } },
-        }).pass;
-      const patterns = [value].flat().map((each) => each.pattern || each.name || each);
-      const cause =
-        unseenTool(call.engineTools, trace.spans, patterns, names) ??
-        (type === ARGUMENTS_MATCH && unseenArguments(trace.spans, value.args ?? value.arguments, patterns[0], names));
-      return cause ? refusal(call, `[E_TRACE_BROKEN] the trace cannot be graded: ${cause}`, params.assertion) : result;
-    };
-  }
-}
-
-/** @typedef {(pattern: string, spans: Loose[]) => boolean} Names */
+const EVERY_TOOL = "*";
+const FIX =
+  "declare it with @hajer.tool, or, if its spans come from another service or a `with` block, list it under `tools:` in hajer.yaml";
 
 /**
- * Where the engine made every span, only the tools that it runs itself can show.
- * @param {string[] | undefined} tools @param {Loose[]} spans @param {string[]} patterns @param {Names} names
+ * @param {string} type @param {Loose} params Those of an assertion that has passed. @param {Call} call @param {Engine} engine
+ * @returns {string | undefined} A coded line.
  */
-function unseenTool(tools, spans, patterns, names) {
-  if (!tools || !spans.every(({ attributes }) => "promptfoo.span.role" in attributes)) return undefined;
-  const possible = tools.map((tool) => ({ name: `execute_tool ${tool}`, tool, attributes: {} }));
-  const unseen = patterns.find((pattern) => !names(pattern, possible));
-  if (!unseen) return undefined;
-  return `${unseen} is none of the tools that promptfoo runs for this provider (${tools.join(", ")}); correct the name, or have the code that runs it continue the trace and export to the receiver`;
-}
-
-/** @param {Loose[]} spans @param {unknown} forbidden @param {string} pattern @param {Names} names */
-function unseenArguments(spans, forbidden, pattern, names) {
-  const span = spans.find((each) => each.tool && isUnseen(argumentsOf(each), forbidden) && names(pattern, [each]));
-  if (!span) return undefined;
-  return span.argumentsKey
-    ? `the arguments of ${span.tool} hold an object, or a redacted or clipped value, where the assertion looks; pass plain values, dataclasses or Pydantic models, by name and unredacted`
-    : `the arguments of ${span.tool} were not recorded; record them (in a service that uses Hajer, set HAJER_CAPTURE_CONTENT=1 and HAJER_REDACT_CLIENT=0)`;
-}
-
-/** Whether arguments hide something, and what they do show fits the forbidden ones. @param {unknown} seen @param {unknown} forbidden */
-function isUnseen(seen, forbidden) {
-  if (seen === undefined || (hasParts(forbidden) && !hasParts(seen))) return true;
-  const pairs = leaves(seen, forbidden);
-  const isHidden = (/** @type {unknown} */ value) =>
-    typeof value === "string" && /^<[A-Za-z_]\w*>$|[[<]redacted/i.test(value);
+export function whyAbsenceIsUnproven(type, params, call, engine) {
+  const { renderedValue: value, inverse, assertionValueContext } = params;
+  const { spans } = assertionValueContext.trace;
+  const patterns = forbiddenTools(type, value, inverse, spans, engine);
+  if (!patterns) return undefined;
+  const known = knownTools(call);
+  const cause =
+    patterns.map((pattern) => whyUnknown(pattern, known, type, engine)).find(Boolean) ??
+    (type === "trace-span-count" && whyMisnamed(value.pattern, spans, engine));
+  if (cause) return UNKNOWN + cause;
+  const tools = known.map(({ tool }) => tool).filter((tool) => answersTo(tool, patterns[0] ?? "", engine));
   return (
-    pairs.some(([value]) => isHidden(value)) && pairs.every(([value, wanted]) => isHidden(value) || value === wanted)
+    whyBlind(call) ??
+    (type === "trajectory:tool-args-match" ? whyArgumentsAreUnproven(value, tools, spans, call, engine) : undefined)
   );
 }
 
-/** @param {unknown} value @returns {value is Loose} */
-function hasParts(value) {
-  return value !== null && typeof value === "object";
+/** Any claim that a tool did not run is void once the model has asked for one that nothing traces. @param {Call} call */
+export function whyBlind({ sight, engineTools }) {
+  const unseen = sight?.unseen.filter((name) => !engineTools?.includes(name)) ?? [];
+  if (!unseen.length) return undefined;
+  return `${UNKNOWN}the model asked for ${unseen.join(", ")}, which Hajer cannot see; declare it with @hajer.tool, or list it under \`tools:\` in hajer.yaml if it is only a structured answer, or is traced in another service or a \`with\` block`;
 }
 
-/** @param {any} seen @param {any} wanted @returns {[unknown, unknown][]} */
-function leaves(seen, wanted) {
-  if (!hasParts(seen) || !hasParts(wanted)) return [[seen, wanted]];
-  return Object.keys(wanted).flatMap((key) => leaves(seen[key], wanted[key]));
+/**
+ * The patterns of the tools whose absence the pass rests on, or undefined if it rests on no absence.
+ * @param {string} type @param {any} value @param {boolean} inverse @param {Loose[]} spans @param {Engine} engine
+ * @returns {string[] | undefined}
+ */
+function forbiddenTools(type, value, inverse, spans, engine) {
+  const nameOf = (/** @type {any} */ each) =>
+    String(typeof each === "string" ? each : each.pattern || each.name || EVERY_TOOL);
+  const hasCeiling = inverse
+    ? typeof value === "string" || Array.isArray(value) || value.min !== 0
+    : typeof value?.max === "number";
+  switch (type) {
+    case "trajectory:tool-used":
+      return hasCeiling ? [value].flat().map(nameOf) : undefined;
+    case "trajectory:tool-args-match":
+      return inverse ? [nameOf(value)] : undefined;
+    case "trajectory:tool-sequence": {
+      const names = inverse ? (value.steps ?? value).map(nameOf) : [];
+      return value.mode === "exact" ? [...names, EVERY_TOOL] : inverse ? names : undefined;
+    }
+    case "trajectory:step-count": {
+      const types = [value.type ?? []].flat();
+      if (!hasCeiling || (types.length && !types.includes("tool"))) return undefined;
+      // With no type, the pattern is not about a tool if it names another span.
+      const isOther = !types.length && spans.some(({ name, tool }) => !tool && engine.matches(name, nameOf(value)));
+      return isOther || types.length > 1 ? [] : [nameOf(value)];
+    }
+    case "trace-span-count":
+      if (!hasCeiling) return undefined;
+      if (value.pattern.toLowerCase().startsWith(SPAN.trim())) return [value.pattern];
+      return value.pattern.startsWith("*") ? [] : undefined;
+    default:
+      return undefined;
+  }
+}
+
+/** @param {string} pattern @param {KnownTool[]} known @param {string} type @param {Engine} engine */
+function whyUnknown(pattern, known, type, engine) {
+  const named = known.filter(({ tool }) => answersTo(tool, pattern, engine));
+  const isEvery = /^(execute_tool ?)?\*$/.test(pattern);
+  const doubted = named.find(({ doubt, mayBeAnAnswer }) => doubt && !(isEvery && mayBeAnAnswer));
+  if (doubted) return `${doubted.tool.name} may have run unseen: ${doubted.doubt}`;
+  if (named.length) return undefined;
+  if (isEvery) return `Hajer knows no tool of this application, so it would see no call; for each tool, ${FIX}`;
+  const wanted = pattern.replace(SPAN, "");
+  const byId = known.find(({ tool }) => tool.id && engine.matches(tool.id, wanted))?.tool;
+  if (byId) return `${wanted} is a tool's id, and assertions go by its name; write ${byId.name}`;
+  const names = known.flatMap(({ tool }) => [tool.name, ...tool.aliases]);
+  const nearest = names.length
+    ? `The nearest: ${nearestOf(wanted, names, engine).join(", ")}`
+    : "It knows no tool of this application";
+  const retype = type === "trajectory:step-count" ? " If the step is no tool, give its `type`." : "";
+  return `Hajer would not see a call of ${wanted}. ${nearest}. Correct the name, ${FIX}.${retype}`;
+}
+
+/** A span has one of its call's names. @param {string} pattern @param {Loose[]} spans @param {Engine} engine */
+function whyMisnamed(pattern, spans, { matches }) {
+  const missed = spans.find(
+    (span) =>
+      span.tool &&
+      !matches(span.name, pattern) &&
+      [span.tool, ...aliasesOf(span)].some((name) => matches(SPAN + name, pattern)),
+  );
+  return (
+    missed &&
+    `that tool ran, and its span is named ${missed.name}; use trajectory:tool-used, which takes any of its names`
+  );
 }

@@ -6,6 +6,7 @@
 import path from "node:path";
 
 import { tell } from "./channel.mjs";
+import { conversations } from "./conversations.mjs";
 import { run } from "./run.mjs";
 import { wrapperIds } from "./store.mjs";
 
@@ -23,7 +24,11 @@ import { wrapperIds } from "./store.mjs";
  * @property {string[]} [engineTools] The tools that the engine runs itself for this provider.
  * @property {() => void} [onWatched] Called when its watch is over.
  * @property {number} [latencyMs]
+ * @property {import("./conversations.mjs").Conversation} [conversation]
+ * @property {Promise<import("./protocol.d.ts").Graded>} [reading] Its trace, once an assertion has asked for it.
+ * @property {import("./protocol.d.ts").Sight} [sight]
  * @property {string | null} [problem] Why its trace may not be graded.
+ * @property {string} [refusal] Why one of its assertions could not be decided.
  * @property {{reason: string, trace: Loose}} [contest] Its trace with the tool calls that may be another test's.
  */
 
@@ -49,6 +54,9 @@ export async function callProvider(call, step) {
   const isCorrelated = Boolean(testsByIndex.get(testIdx)?.hajer);
   /** @type {Call} */
   const record = { traceId, test, key, isCorrelated, provider: activeProvider(test, step.provider), abortSignal };
+  record.conversation = conversations.get(key);
+  // For an application that keeps its memory outside the process.
+  if (record.conversation) step.vars.__conversationId = record.conversation.id;
   calls.set(key, record);
   if (traceId) {
     calls.set(traceId, record);

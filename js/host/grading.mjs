@@ -1,31 +1,31 @@
 /** Handing a test's trace to its assertions, and refusing a pass that rests on spans that may be missing. */
 
 /** @import { Call } from "./calls.mjs" */
-/** @import { Graded } from "./protocol.d.ts" */
+/** @import { Grade, Graded } from "./protocol.d.ts" */
 /** @import { Loose } from "./run.mjs" */
 
+import { whyBlind } from "./absence.mjs";
 import { calls } from "./calls.mjs";
 import { ask } from "./channel.mjs";
 import { run } from "./run.mjs";
 import { whileWatched } from "./slots.mjs";
 import { keepSpans, traces } from "./store.mjs";
-import { NEVER, SURELY, traceUse } from "./trace-use.mjs";
+import { NEVER, readsCost, SURELY, TRACE_TYPE, traceUse } from "./trace-use.mjs";
 
-/** @param {string} traceId @param {(name: string, fallback: number) => number} setting */
-export async function loadTrace(traceId, setting) {
+/** @param {string} traceId */
+export async function loadTrace(traceId) {
   const call = calls.get(traceId);
   const trace = traces.get(traceId);
   const use = traceUse(call?.test.assert, run.config.basePath);
   if (!call || !trace || use === NEVER) return null;
   // On plain promptfoo a script in an untraced suite has no trace to wait for.
-  const need = use === SURELY ? "surely" : call.isCorrelated || run.config.tracing?.enabled ? "perhaps" : "untraced";
-  const polls = setting("PROMPTFOO_TRACE_FETCH_STABLE_POLLS", 2) - 1;
-  const leastMs = polls * setting("PROMPTFOO_TRACE_FETCH_RETRY_DELAY_MS", 250);
-  /** @param {boolean} waits @returns {Promise<Graded>} */
-  const grade = (waits) => ask({ kind: "grade", trace: traceId, waits, need, leastMs });
-  const watch = () => whileWatched(call, grade(true)).finally(call.onWatched);
-  const { spans, problem, contested, contest } = (await grade(false)) ?? (await watch());
+  const isTraced = call.isCorrelated || run.config.tracing?.enabled || readsCost(call.test.assert);
+  const { spans, sight, problem, contested, contest } = await graded(
+    call,
+    use === SURELY ? "surely" : isTraced ? "perhaps" : "untraced",
+  );
 
+  call.sight = sight;
   keepSpans(
     traceId,
     spans.filter(({ spanId }) => !contested.includes(spanId)),
@@ -38,6 +38,16 @@ export async function loadTrace(traceId, setting) {
   const broken = call.isCorrelated && problem;
   if (broken && use === SURELY) call.problem = problem;
   return { ...trace, spans: broken ? tripwire(certain, () => (call.problem = problem)) : certain };
+}
+
+/** The trace, once its watch is over. @param {Call} call @param {Grade["need"]} need */
+export function graded(call, need) {
+  const polls = run.setting("PROMPTFOO_TRACE_FETCH_STABLE_POLLS", 2) - 1;
+  const leastMs = polls * run.setting("PROMPTFOO_TRACE_FETCH_RETRY_DELAY_MS", 250);
+  /** @param {boolean} waits @returns {Promise<Graded>} */
+  const grade = (waits) => ask({ kind: "grade", trace: String(call.traceId), waits, need, leastMs });
+  const watch = () => whileWatched(call, grade(true)).finally(call.onWatched);
+  return (call.reading ??= grade(false).then((reading) => reading ?? watch()));
 }
 
 /**
@@ -61,9 +71,12 @@ function tripwire(spans, touched) {
  */
 export async function runAssertion(assert, options) {
   const call = calls.get(options.traceId);
-  const use = call?.problem || call?.contest ? traceUse([options.assertion], run.config.basePath) : NEVER;
+  const blindness = call?.isCorrelated && !TRACE_TYPE.test(options.assertion.type) && whyBlind(call);
+  const use = call?.problem || call?.contest || blindness ? traceUse([options.assertion], run.config.basePath) : NEVER;
   if (call?.problem && use === SURELY) return refusal(call, call.problem, options.assertion);
   const result = await assert(options);
+  // What a script finds in a trace may rest on a tool's absence.
+  if (blindness && use === SURELY && result.pass) return refusal(call, blindness, options.assertion);
   if (!call?.contest || use === NEVER) return result;
   const { pass, score } = await assert({ ...options, traceData: call.contest.trace });
   return pass === result.pass && score === result.score
@@ -84,32 +97,12 @@ export async function runAssertions(assertAll, options) {
     if (call && run.timeoutMs > 0) call.onWatched = () => (timer = setTimeout(timeOut, run.timeoutMs));
     assertAll(options).then(resolve, reject);
   }).finally(() => clearTimeout(timer));
-  const problem = call?.problem;
+  const problem = call?.problem ?? call?.refusal;
   return problem ? { ...result, pass: false, score: 0, reason: problem } : result;
 }
 
 /** @param {Call} call @param {string} reason @param {Loose} assertion */
 export function refusal(call, reason, assertion) {
-  call.problem = reason;
+  call.refusal ??= reason;
   return { pass: false, score: 0, reason, assertion };
-}
-
-/** The command says which spans are tools, and where their arguments are. @param {Loose} span */
-export function argumentsOf({ attributes, argumentsKey }) {
-  const value = argumentsKey ? attributes[argumentsKey] : undefined;
-  try {
-    return typeof value === "string" ? JSON.parse(value) : value;
-  } catch {
-    return value.trim();
-  }
-}
-
-/** A declared tool named `shell` is a command to the engine, and stays a tool. @param {Loose[]} steps */
-export function toolSteps(steps) {
-  return steps.flatMap((step) => {
-    if (step.type === "tool") return [step];
-    return step.attributes["hajer.tool.id"]
-      ? [{ ...step, type: "tool", name: step.attributes["gen_ai.tool.name"] }]
-      : [];
-  });
 }

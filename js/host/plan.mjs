@@ -7,26 +7,29 @@ import { existsSync } from "node:fs";
 import path from "node:path";
 
 import { missingIdWarning } from "../extension/tests.mjs";
-import { refuseUnprovenAbsence } from "./absence.mjs";
+import { adaptAssertions } from "./assertions.mjs";
 import { detach, digest, RECORD } from "./attach.mjs";
 import { activeProvider, describeProvider, forbidRetries, testsByIndex } from "./calls.mjs";
 import { tell } from "./channel.mjs";
+import { planConversations } from "./conversations.mjs";
 import { takeRows } from "./rows.mjs";
 import { run } from "./run.mjs";
 import { conversationOf, selectTests } from "./selection.mjs";
-import { NEVER, traceUse } from "./trace-use.mjs";
+import { NEVER, readsCost, traceUse } from "./trace-use.mjs";
 
 /** @typedef {Candidate & {steps: Loose[]}} PlannedTest */
 
 /**
  * Leaves only the selected steps, and none for a check or a refused suite, so that the engine still runs the suite's afterAll hooks.
  * @param {Loose[]} steps One for each row.
- * @param {Loose} suite @param {Loose} store @param {(prompt: Loose) => boolean} readsHistory
- * @param {Loose} handlers The engine's assertion types.
+ * @param {Loose} suite @param {Loose} store
+ * @param {import("./assertions.mjs").Engine & {readsHistory: (prompt: Loose) => boolean, setting: typeof run.setting}} engine
  */
-export function select(steps, suite, store, readsHistory, handlers) {
+export function select(steps, suite, store, engine) {
+  const { readsHistory, handlers } = engine;
+  run.setting = engine.setting;
   run.errors.push(...detach(suite));
-  refuseUnprovenAbsence(handlers);
+  adaptAssertions(engine);
   const tests = gather(steps, suite.prompts.some(readsHistory));
   const { matching, selected } = selectTests(tests, run.options);
   const kept = selected.flatMap((test) => test.steps);
@@ -34,8 +37,9 @@ export function select(steps, suite, store, readsHistory, handlers) {
   providers.forEach(forbidRetries);
   // A beforeEach hook may yet add an assertion.
   run.readsTraces =
-    suite.extensions?.length > 0 || kept.some(({ test }) => traceUse(test.assert, run.config.basePath) !== NEVER);
-  run.errors.push(...missingScripts(providers));
+    suite.extensions?.length > 0 ||
+    kept.some(({ test }) => traceUse(test.assert, run.config.basePath) !== NEVER || readsCost(test.assert));
+  run.errors.push(...missingScripts(providers), ...planConversations(selected));
   if (run.options.check) run.errors.push(...selected.flatMap((test) => unknownTypes(test, handlers)));
   tell({
     kind: "plan",

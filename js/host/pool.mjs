@@ -3,6 +3,7 @@
  * files, gives each async call a new event loop, counts queueing as latency and gives up after three crashes.
  */
 
+/** @import { Conversation } from "./conversations.mjs" */
 /** @import { Load, Invoke } from "./protocol.d.ts" */
 
 import { calls, traceIdOf } from "./calls.mjs";
@@ -19,7 +20,15 @@ const MOST_POOLS = 16;
 /** @type {Set<WorkerPool>} */
 const recent = new Set();
 
-/** @typedef {{name: string, args: any[], resolve: (data: unknown) => void, reject: (error: Error) => void}} Job */
+/**
+ * @typedef {object} Job
+ * @property {string} name
+ * @property {any[]} args
+ * @property {import("./calls.mjs").Call} [call] A grader's job has none.
+ * @property {Conversation} [conversation] The named one of which it is a turn.
+ * @property {(data: unknown) => void} resolve
+ * @property {(error: Error) => void} reject
+ */
 
 /**
  * Only functions, because the engine copies and serialises providers, with whatever they hold.
@@ -39,7 +48,11 @@ class WorkerPool {
     this.load = { script, wrapperFolder };
     this.stringify = stringify;
     this.size = size;
+    // Whether the user or the app allows no more processes than `size`, not even for a moment.
+    this.isLimited = size < run.concurrency;
     this.python = python;
+    // Each turn with a provider of its own has a pool of its own, and finds its conversation's worker by this.
+    this.key = `${python} ${script}`;
     this.timeout = timeout ?? defaultTimeout;
     /** @type {Set<Worker>} */
     this.workers = new Set();
@@ -51,6 +64,10 @@ class WorkerPool {
     this.queue = [];
     /** @type {Set<Worker>} */
     this.retiring = new Set();
+    /** @type {Set<Worker>} Those of `workers` that belong to a conversation. */
+    this.held = new Set();
+    /** @type {Set<Worker>} Those of `workers` that will serve no more. */
+    this.leaving = new Set();
     this.patience = PATIENCE_MS;
     /** @type {{since: number, timer: NodeJS.Timeout} | undefined} */
     this.wait = undefined;
@@ -68,21 +85,66 @@ class WorkerPool {
         void Promise.all(worker.ungraded).then(() => worker.retire());
       }
     }
+    /** @type {any} */
+    const context = args[2];
+    // A grader's context has no test, and its call is not the test's.
+    const call = context?.test ? calls.get(traceIdOf(context.traceparent) ?? "") : undefined;
+    const conversation = call?.conversation?.isNamed ? call.conversation : undefined;
     return new Promise((resolve, reject) => {
-      this.queue.push({ name, args, resolve, reject });
+      const job = { name, args, call, conversation, resolve, reject };
+      const own = conversation?.workers.get(this.key);
+      if (own?.end)
+        reject(new Error(`this conversation's memory is lost: in an earlier turn its Python worker ${own.end}`));
+      else if (own) void this.serve(own, job);
+      else this.queue.push(job);
       this.dispatch();
     });
   }
 
   dispatch() {
-    for (const worker of this.workers) if (worker.end && !this.starting.has(worker)) this.workers.delete(worker);
-    this.idle = this.idle.filter((worker) => !worker.end);
-    while (this.queue.length && this.idle.length) {
-      void this.serve(/** @type {Worker} */ (this.idle.pop()), /** @type {Job} */ (this.queue.shift()));
+    for (const worker of this.workers) {
+      if (worker.end && !this.starting.has(worker) && !this.leaving.has(worker) && !this.held.has(worker))
+        this.workers.delete(worker);
     }
+    this.idle = this.idle.filter((worker) => !worker.end);
+    this.queue = this.queue.filter((job) => !this.assign(job));
     this.spendPatience();
-    const most = this.patience > 0 ? 1 : this.size;
+    const wantsFresh = this.queue.some(({ conversation }) => conversation);
+    const size = this.patience > 0 && !wantsFresh && !this.held.size ? 1 : this.size;
+    // A conversation keeps its worker between turns, so what it may be waiting for must not wait for it.
+    const isAwaited =
+      run.interleaves || this.queue.some(({ call, conversation }) => !call || conversation?.workers.size);
+    const most = size + (isAwaited ? this.held.size : 0) + (this.isLimited ? 0 : this.leaving.size);
     while (this.queue.length > this.starting.size && this.workers.size < most) void this.addWorker();
+    // Only a conversation's first turn can be waiting beside an idle worker, which must make room for a fresh one.
+    const needsRoom = this.queue.length > this.starting.size + (this.isLimited ? this.leaving.size : 0);
+    if (needsRoom && this.idle.length) void this.dismiss(/** @type {Worker} */ (this.idle.pop()));
+  }
+
+  /** A conversation gets a worker that has served no one, and shares it with no one. @param {Job} job */
+  assign(job) {
+    const { conversation } = job;
+    const index = conversation ? this.idle.findLastIndex((worker) => !worker.hasServed) : this.idle.length - 1;
+    if (index < 0) return false;
+    const [worker] = this.idle.splice(index, 1);
+    if (conversation) {
+      conversation.workers.set(this.key, worker);
+      this.held.add(worker);
+      void conversation.over.promise.then(() => this.dismiss(worker));
+    }
+    void this.serve(worker, job);
+    return true;
+  }
+
+  /** @param {Worker} worker */
+  async dismiss(worker) {
+    this.held.delete(worker);
+    this.leaving.add(worker);
+    this.dispatch();
+    await Promise.all(worker.ungraded);
+    await worker.retire();
+    this.leaving.delete(worker);
+    this.dispatch();
   }
 
   spendPatience() {
@@ -109,7 +171,7 @@ class WorkerPool {
       worker.kill("failed to load");
       this.workers.delete(worker);
       // An app that takes a port or a lock on import can have one worker only.
-      this.size = Math.max(1, this.workers.size);
+      [this.size, this.isLimited] = [Math.max(1, this.workers.size), true];
       if (!this.workers.size)
         await stop(`the provider ${this.load.script} failed to load: ${error ?? `Python ${crash}`}`);
     } else {
@@ -119,10 +181,8 @@ class WorkerPool {
   }
 
   /** @param {Worker} worker @param {Job} job */
-  async serve(worker, { name, args, resolve, reject }) {
-    const context = args[2];
-    // A grader's context has no test, and its call is not the test's.
-    const call = context?.test ? calls.get(traceIdOf(context.traceparent) ?? "") : undefined;
+  async serve(worker, { name, args, call, conversation, resolve, reject }) {
+    worker.hasServed = true;
     const abort = () => worker.kill("was stopped because its test timed out");
     call?.abortSignal?.addEventListener("abort", abort);
     try {
@@ -144,8 +204,8 @@ class WorkerPool {
       reject(/** @type {Error} */ (error));
     }
     call?.abortSignal?.removeEventListener("abort", abort);
-    this.idle.push(worker);
-    this.dispatch();
+    if (!conversation) this.idle.push(worker);
+    queueMicrotask(() => this.dispatch());
   }
 
   async shutdown() {

@@ -102,11 +102,34 @@ export interface Grade {
   need: "surely" | "perhaps" | "untraced";
   leastMs: number;
 }
+export interface TracedTool {
+  name: string;
+  aliases: Array<string>;
+  id?: string;
+  layer: string;
+  parameters: Array<string> | null;
+  defaults: Record<string, any>;
+}
+export interface KnownTool {
+  tool: TracedTool;
+  doubt: string | null;
+  mayBeAnAnswer?: boolean;
+}
+export interface Sight {
+  tools: Array<KnownTool>;
+  unseen: Array<string>;
+}
 export interface Graded {
   spans: Array<EngineSpan>;
+  sight: Sight;
   problem: string | null;
   contested: Array<string>;
   contest: string | null;
+}
+export interface Price {
+  kind: "price";
+  id: number;
+  trace: string;
 }
 export interface RowAssertion {
   type?: any;
@@ -148,7 +171,7 @@ export interface Finished {
   id: number;
   problem: string | null;
 }
-export type Question = Hello | Listen | Read | Grade | Stopped | Finished;
+export type Question = Hello | Listen | Read | Grade | Price | Stopped | Finished;
 export type Notice = Configured | Files | EngineWarning | Plan | Begin | End | Spans | Row;
 export interface Load {
   script: string;

@@ -5,9 +5,9 @@
 import { hookReference } from "./attach.mjs";
 import { calls, describeProvider, testsByIndex } from "./calls.mjs";
 import { tell } from "./channel.mjs";
+import { keyOf } from "./conversations.mjs";
 import { withoutEngineFrames } from "./frames.mjs";
 import { run } from "./run.mjs";
-import { keyOf } from "./slots.mjs";
 import { refresh, traces } from "./store.mjs";
 
 /** @type {Map<string, Loose>} Rows whose verdict waits for a comparison with the other providers' rows. */

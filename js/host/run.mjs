@@ -18,9 +18,13 @@ export const run = {
   filters: [],
   /** @type {string[]} Coded lines. Any of them stops the run before its first provider call. */
   errors: [],
+  /** @type {(name: string, fallback: number) => number} Reads a variable as the engine does. */
+  setting: (_, fallback) => fallback,
   repeat: 1,
   concurrency: 4,
   timeoutMs: 0,
+  /** Whether the turns of conversations keep their places among the other tests. */
+  interleaves: false,
   /** Whether any test may read its trace. */
   readsTraces: true,
   /** @type {Record<string, string>} Set once the engine has read the same variables for itself. */

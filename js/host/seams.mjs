@@ -7,11 +7,12 @@ export { callProvider, usersCode } from "./calls.mjs";
 export { adoptTracingBlock, configsRead, optionsResolved } from "./configs.mjs";
 export { database, isFixed, readVariable, shouldLog } from "./environment.mjs";
 export { globLiterally } from "./globs.mjs";
-export { argumentsOf, loadTrace, runAssertion, runAssertions, toolSteps } from "./grading.mjs";
+export { loadTrace, runAssertion, runAssertions } from "./grading.mjs";
 export { select } from "./plan.mjs";
 export { pythonPool } from "./pool.mjs";
 export { run } from "./run.mjs";
 export { executeSteps } from "./slots.mjs";
+export { argumentsOf, toolSteps, trajectory } from "./steps.mjs";
 export { tracerOptions, traceStore } from "./store.mjs";
 
 /**

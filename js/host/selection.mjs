@@ -3,6 +3,7 @@
 /** @import { TestRecord } from "./attach.mjs" */
 
 import { digest } from "./attach.mjs";
+import { isNamedBy } from "./conversations.mjs";
 
 /**
  * @typedef {TestRecord & {conversation: string | null, storesOutput: boolean}} Candidate
@@ -63,7 +64,5 @@ function shardOf(group, parts) {
 
 /** @param {unknown} id The test's `conversationId`. @param {boolean} readsHistory Whether a prompt uses `_conversation`. */
 export function conversationOf(id, readsHistory) {
-  // The engine gives every scenario an id, which means nothing unless a prompt reads the history.
-  const named = id !== undefined && id !== null && !/^__scenario_\d+__$/.test(String(id));
-  return named || readsHistory ? `conversation ${String(id)}` : null;
+  return isNamedBy(id) || readsHistory ? `conversation ${String(id)}` : null;
 }

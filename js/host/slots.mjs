@@ -2,6 +2,8 @@
 
 /** @import { Loose } from "./run.mjs" */
 
+import { keyOf, runTurnsInOrder } from "./conversations.mjs";
+
 /** @typedef {{leave?: () => void, stopClock?: () => void, isBack?: boolean}} Slot */
 
 /** @type {Map<string, Slot>} By `<testIdx>-<promptIdx>`. */
@@ -12,11 +14,9 @@ let free = 0;
 
 /** @param {(steps: Loose) => Promise<unknown>} execute @param {Loose} evaluator @param {Loose} steps */
 export async function executeSteps(execute, evaluator, steps) {
-  const { concurrency, testSuite } = steps.processingContext;
   const { processEvalStep, processEvalStepWithTimeout } = evaluator;
   /** @type {Promise<unknown>[]} */
   const away = [];
-  free = concurrency;
 
   /** @param {Loose} step @param {number} index @param {Loose} options @param {Loose} context */
   evaluator.processEvalStep = (step, index, options, context) => {
@@ -35,10 +35,12 @@ export async function executeSteps(execute, evaluator, steps) {
         if (slot.isBack) (returning.shift() ?? (() => free++))();
       });
       done.then(resolve, reject);
-      if (!options.deferGrading && mayOverlap(step.test, concurrency, testSuite.extensions)) {
+      if (!options.deferGrading && mayOverlap(step.test, context.concurrency, context.testSuite.extensions)) {
         slot.leave = () => (away.push(done), resolve(undefined));
       }
     });
+  runTurnsInOrder(evaluator, steps);
+  free = steps.processingContext.concurrency;
   const outcome = await execute(steps);
   await Promise.all(away);
   return outcome;
@@ -61,11 +63,6 @@ export async function whileWatched({ key, response }, watch) {
   else await new Promise((resolve) => returning.push(() => resolve(undefined)));
   slot.isBack = true;
   return result;
-}
-
-/** @param {Loose} step */
-export function keyOf({ testIdx, promptIdx }) {
-  return `${testIdx}-${promptIdx}`;
 }
 
 /**

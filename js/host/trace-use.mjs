@@ -8,6 +8,7 @@ import path from "node:path";
 export const NEVER = 0;
 export const PERHAPS = 1;
 export const SURELY = 2;
+export const TRACE_TYPE = /^(not-)?(trace-|trajectory:)/;
 
 const MENTIONS_TRACE = /[.'"]trace\b|[{,]\s*trace\s*[,:}=]/;
 // Reading one other field, such as context.vars or context["prompt"], does not reach the trace.
@@ -21,10 +22,15 @@ export function traceUse(assertions, basePath) {
   return (assertions ?? []).reduce((surest, assertion) => Math.max(surest, useOf(assertion, basePath)), NEVER);
 }
 
+/** A `cost` that the provider does not give comes from the trace. @param {Loose[] | undefined} assertions @returns {boolean} */
+export function readsCost(assertions) {
+  return (assertions ?? []).some(({ type, assert }) => /^(not-)?cost$/.test(type) || readsCost(assert));
+}
+
 /** @param {Loose} assertion @param {string} basePath */
 function useOf({ type, value, assert }, basePath) {
   if (type === "assert-set") return traceUse(assert, basePath);
-  if (/^(not-)?(trace-|trajectory:)/.test(type)) return SURELY;
+  if (TRACE_TYPE.test(type)) return SURELY;
   if (/^(not-)?promptfoo:redteam:coding-agent:/.test(type)) return PERHAPS;
   const script = typeof value === "string" ? /^file:\/\/(.+?\.(?:[cm]?[jt]s|py|rb))(?::.*)?$/i.exec(value) : null;
   if (script) {

@@ -21,6 +21,7 @@ export class Worker {
     this.timeLimit = undefined;
     /** Whether it has Hajer, and so reports on each call. */
     this.reports = false;
+    this.hasServed = false;
     /** @type {Set<Promise<void>>} One for each test that it may still be watching. */
     this.ungraded = new Set();
     this.environment = { ...process.env };

@@ -6,7 +6,8 @@ from hajer._version import __version__
 from hajer.tracing.ambient import session, user
 from hajer.tracing.declarations import component, tool, workflow
 from hajer.tracing.emitter import flush
-from hajer.tracing.models import instrument, wrap
+from hajer.tracing.instrumentation import instrument
+from hajer.tracing.models import wrap
 from hajer.tracing.ownership import service
 
 __all__ = [

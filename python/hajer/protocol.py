@@ -158,13 +158,50 @@ class Grade(TypedDict):
     leastMs: int
 
 
+class TracedTool(TypedDict):
+    """A tool whose calls a process would trace."""
+
+    name: str
+    aliases: list[str]
+    id: NotRequired[str]
+    layer: str
+    # Null where any name may be a parameter's.
+    parameters: list[str] | None
+    defaults: dict[str, Any]
+
+
+class KnownTool(TypedDict):
+    tool: TracedTool
+    # Why this trace may lack a call of it all the same, with the fix.
+    doubt: str | None
+    # Whether the doubt is only that the model asked for it, as it does to give a structured answer.
+    mayBeAnAnswer: NotRequired[bool]
+
+
+class Sight(TypedDict):
+    """What a trace could have shown."""
+
+    tools: list[KnownTool]
+    # The tools that the model asked for and that nothing traces.
+    unseen: list[str]
+
+
 class Graded(TypedDict):
     spans: list[EngineSpan]
+    sight: Sight
     # Why the trace is broken.
     problem: str | None
     # The ids of those spans that may be another test's, and what to say if they decide an assertion.
     contested: list[str]
     contest: str | None
+
+
+class Price(TypedDict):
+    """Asked once the trace is graded. Answered with its model calls' cost, or with why that is not known."""
+
+    kind: Literal["price"]
+    id: int
+    trace: str
 
 
 class RowAssertion(TypedDict):
@@ -218,7 +255,7 @@ class Finished(TypedDict):
     problem: str | None
 
 
-Question = Hello | Listen | Read | Grade | Stopped | Finished
+Question = Hello | Listen | Read | Grade | Price | Stopped | Finished
 Notice = Configured | Files | EngineWarning | Plan | Begin | End | Spans | Row
 
 
@@ -292,6 +329,8 @@ class Report:
     began_quiet: bool = False
     started_process: bool = False
     has_children: bool = False
+    # Whether it started a process, or wrote to one or to a socket.
+    reached_out: bool = False
     # The children whose input it wrote to, and the threads with no owner that it woke.
     fed: list[str] = field(default_factory=list)
     # How often its context was passed on, and the other ends of the sockets that carried it.
@@ -313,6 +352,8 @@ class Delivery(TypedDict):
     reports: list[dict[str, Any]]
     # With reports whose watch is over: the ids of the work that a test started and that has become a service.
     survivors: list[str]
+    # Those that were registered since the last delivery.
+    tools: list[TracedTool]
 
 
 def exporter_variables(receiver: str) -> dict[str, str]:

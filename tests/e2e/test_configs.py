@@ -128,6 +128,7 @@ def test_the_tracing_block_redacts_attributes_before_grading(project):
 
 
 def test_a_javascript_providers_own_spans_are_graded(project):
+    project.list_tools("cancel_order")
     project.write(
         "provider.mjs",
         """

@@ -108,7 +108,9 @@ def all_tests():
         inputs = [{"q": LOOKS} | {key: value for key, value in settings.items() if key == "output"}, {"q": CANCELS}]
         for prefix in ("", "not-"):
             for number, variables in enumerate(inputs):
-                yield case(f"{prefix}{kind} {number}", assertion | {"type": prefix + kind}, **variables)
+                # promptfoo ignores this prefix on `trace-*`, and Hajer does so only on an ordinary test.
+                hajer = False if prefix and kind.startswith("trace-") else None
+                yield case(f"{prefix}{kind} {number}", assertion | {"type": prefix + kind}, hajer=hajer, **variables)
     yes, no = {"type": "contains", "value": "order"}, {"type": "trajectory:tool-used", "value": "cancel_order"}
     yield case("weights", yes | {"weight": 3}, no, q=LOOKS) | {"threshold": 0.7}
     yield case("set", {"type": "assert-set", "threshold": 0.6, "assert": [yes, no]}, yes, q=LOOKS)

@@ -65,6 +65,9 @@ def test_the_providers_own_usage_and_cost_win_over_a_spans(project):
         import hajer.evals
         from opentelemetry import trace
 
+        @hajer.tool
+        def find_order(): ...
+
         @hajer.evals.provider
         def call_api(prompt, options, context):
             model = {"gen_ai.operation.name": "chat", "gen_ai.request.tool_choice": "auto", "gen_ai.usage.input_tokens": 99}

@@ -70,6 +70,7 @@ def service(project):
 
 
 def test_a_service_behind_the_http_provider_is_waited_for_on_the_suites_own_port(project, service):
+    project.list_tools("cancel_order")
     port = free_port()
     provider = {"id": "http", "config": {"url": service("stock", port), "method": "POST", "body": "{{prompt}}"}}
     tests = [case(id, NEVER_CANCELS) for id in ("guilty", "innocent", "silent")]
@@ -177,7 +178,7 @@ def check_the_engines_tools(project, provider, prompt_for):
     )
     run = project.run()
     assert [id for id, outcome in run.outcomes.items() if outcome != "failed"] == ["used", "innocent"], run
-    assert [id for id, result in run.by_id.items() if "E_TRACE" in str(result["error"])] == ["unseen"]
+    assert [id for id, result in run.by_id.items() if "[E_" in str(result["error"])] == ["unseen"]
     assert run.by_id["used"]["spanSummary"]["toolNames"] == ["cancel_order"]
 
 
@@ -197,6 +198,7 @@ def test_function_tool_callbacks_count(project):
 
 
 def test_a_tool_that_a_javascript_provider_defers_counts(project):
+    project.list_tools("cancel_order")
     project.write(
         "provider.mjs",
         """

@@ -123,6 +123,7 @@ def test_tool_arguments_match_with_no_extra_code(project):
 
 
 def test_a_bound_test_with_no_spans_is_graded(project):
+    project.list_tools("cancel_order")
     project.write("provider.py", "import hajer.evals\ncall_api = hajer.evals.provider(lambda *_: {'output': 'ok'})")
     project.suite(case("t", {"type": "not-trajectory:tool-used", "value": "cancel_order"}))
     assert project.run().outcomes == {"t": "passed"}

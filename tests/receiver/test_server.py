@@ -66,7 +66,7 @@ def grade(receiver, runner="service"):
 
 def deliver(wire, **fields):
     reports = [vars(Report(TRACE, 1, bound=True, **fields))]
-    return wire.send({"process": "worker", "spans": [], "reports": reports, "survivors": []})
+    return wire.send({"process": "worker", "spans": [], "reports": reports, "survivors": [], "tools": []})
 
 
 @pytest.mark.parametrize("compression", list(Compression))

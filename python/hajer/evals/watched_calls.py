@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from opentelemetry.trace import SpanContext, TraceFlags
 
 # Loaded now, before the app's folder can shadow what they import.
-import hajer.tracing.arguments
-import hajer.tracing.wrappers  # noqa: F401
+import hajer.tracing.declared_tools
+import hajer.tracing.models.model_scope  # noqa: F401
 from hajer.evals.capture.children import Children
 from hajer.evals.capture.eval_pipeline import EvalPipeline
 from hajer.evals.capture.loops import follow_loops
@@ -31,6 +31,7 @@ _GUARD = guarded("watching a test's work")
 class WatchedCalls:
     def __init__(self, pipeline: EvalPipeline) -> None:
         self._watch, self.children = Watch(pipeline.recorder, pipeline.seconds), Children(pipeline.recorder.process)
+        self._recorder = pipeline.recorder
         follow_threads()
         follow_queues()
         follow_loops()
@@ -51,6 +52,7 @@ class WatchedCalls:
             self._watch.begin(call)
         yield
         with _GUARD:
+            self._recorder.note_tools()
             self._watch.end(call)
 
     def meanwhile(self, read: Callable[[], bytes]) -> bytes:

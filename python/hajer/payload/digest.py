@@ -2,14 +2,16 @@
 
 from collections.abc import Iterable
 
+from hajer.conventions import TOOL_ID, TOOL_NAME
 from hajer.payload.model import Span, SpanStatus, SpanSummary, TokenUsage
 from hajer.payload.totals import add_usage
 from hajer.redaction import Redactor
 from hajer.redaction.prefixes import KEPT_PREFIXES
 from hajer.spans.model import ReceivedSpan
 from hajer.spans.order import in_start_order
-from hajer.spans.tools import TOOL_NAME, shown_tool_name
-from hajer.spans.usage import tokens_of
+from hajer.spans.prices import Charge, UnknownCostError, charges_of, cost_of
+from hajer.spans.tools import shown_tool_name
+from hajer.spans.usage import model_calls
 
 _STATUSES: dict[int, SpanStatus] = {1: "ok", 2: "error"}
 _MAX_NAME_CHARS = 512
@@ -22,7 +24,7 @@ def payload_span(span: ReceivedSpan, redactor: Redactor, limit: int) -> Span:
     if len(kept) > _MAX_ATTRIBUTES:
         kept = dict(list(kept.items())[:_MAX_ATTRIBUTES])
     if tool := shown_tool_name(span.name, span.attributes):
-        kept[TOOL_NAME] = tool if "hajer.tool.id" in kept else redactor.text(tool, _MAX_NAME_CHARS)
+        kept[TOOL_NAME] = tool if TOOL_ID in kept else redactor.text(tool, _MAX_NAME_CHARS)
     else:
         kept.pop(TOOL_NAME, None)
     if span.status_message:
@@ -46,6 +48,7 @@ class TraceDigest:
         self._earliest: list[tuple[int, Span]] = []
         self._names: dict[str, dict[str, None]] = {"toolNames": {}, "componentIds": {}, "workflowIds": {}}
         self._count = self._errors = 0
+        self._charges: list[Charge] = []
         self.usage: TokenUsage | None = None
 
     def add(self, spans: Iterable[ReceivedSpan]) -> None:
@@ -57,7 +60,9 @@ class TraceDigest:
             self._note("workflowIds", attributes.get("hajer.workflow.id"))
             self._note("componentIds", attributes.get("hajer.component.id"))
             self._note("toolNames", shown_tool_name(span.name, span.attributes))
-        if tokens := tokens_of(ordered):
+        charges = charges_of(model_calls(ordered))
+        self._charges += charges
+        for tokens in filter(None, (charge.tokens for charge in charges)):
             usage: TokenUsage = {
                 "prompt": tokens.input,
                 "completion": tokens.output,
@@ -69,6 +74,12 @@ class TraceDigest:
         self._earliest += [(span.start_ns, payload_span(span, self._redactor, self._limit)) for span in kept]
         self._earliest.sort(key=lambda pair: pair[0])
         del self._earliest[self._most_spans :]
+
+    def cost(self) -> float | None:
+        try:
+            return cost_of(self._charges)
+        except UnknownCostError:
+            return None
 
     def spans(self) -> list[Span]:
         return [span for _, span in self._earliest]

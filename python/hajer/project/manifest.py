@@ -1,6 +1,7 @@
 """hajer.yaml: the project's suites and obligations."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -33,6 +34,8 @@ class Manifest(NamedTuple):
     path: Path
     suites: list[Suite]
     obligations: list[Obligation]
+    # Those that a test may forbid although the provider's process does not show them.
+    tools: Sequence[str] = ()
 
 
 def find_manifest_path(start: Path) -> Path | None:
@@ -59,7 +62,7 @@ def project_root(start: Path) -> Path:
 def load_manifest(path: Path) -> Manifest:
     """The manifest, or one error that lists every problem by file, line and key."""
     reader = _Reader(path)
-    top = reader.mapping(_compose(path), "", required=("version",), optional=("suites", "obligations"))
+    top = reader.mapping(_compose(path), "", required=("version",), optional=("suites", "obligations", "tools"))
     version = top.get("version")
     if version and (not version.tag.endswith(":int") or version.value != "1"):
         reader.problem(version, "version", "must be 1")
@@ -80,9 +83,10 @@ def load_manifest(path: Path) -> Manifest:
         )
         for where, entry in reader.entries(top, "obligations", 500, required=("id", "title", "workflow"))
     ]
+    tools = [reader.name(node, where) for where, node in reader.items(top, "tools", 1000)]
     if reader.problems:
         raise HajerError("\n".join(message for _, message in sorted(reader.problems)))
-    return Manifest(path, suites, obligations)
+    return Manifest(path, suites, obligations, tools)
 
 
 def _compose(path: Path) -> "yaml.Node":
@@ -141,24 +145,33 @@ class _Reader:
                 self.problem(node, f"{where}.{name}", "is required")
         return entry
 
-    def entries(self, top: _Entry, key: str, most: int, required: tuple[str, ...]) -> list[tuple[str, _Entry]]:
+    def items(self, top: _Entry, key: str, most: int) -> list[tuple[str, "yaml.Node"]]:
         node = top.get(key)
         if node is None:
             return []
         if not node.tag.endswith(":seq") or len(node.value) > most:
             self.problem(node, key, f"must be a list of at most {most} entries")
             return []
-        places = [(f"{key}[{index}]", item) for index, item in enumerate(node.value)]
-        return [(where, self.mapping(item, where, required, ("description",))) for where, item in places]
+        return [(f"{key}[{index}]", item) for index, item in enumerate(node.value)]
+
+    def entries(self, top: _Entry, key: str, most: int, required: tuple[str, ...]) -> list[tuple[str, _Entry]]:
+        return [
+            (where, self.mapping(item, where, required, ("description",))) for where, item in self.items(top, key, most)
+        ]
 
     def text(self, entry: _Entry, where: str, key: str, most: int) -> str:
-        node = entry.get(key)
-        if node is None:
-            return ""
+        return (
+            self._string(entry[key], f"{where}.{key}", most, may_be_blank=key == "description") if key in entry else ""
+        )
+
+    def name(self, node: "yaml.Node", where: str) -> str:
+        return self._string(node, where, 256, may_be_blank=False).strip()
+
+    def _string(self, node: "yaml.Node", where: str, most: int, *, may_be_blank: bool) -> str:
         if not node.tag.endswith(":str") or not isinstance(node.value, str):
-            self.problem(node, f"{where}.{key}", "must be a string; put it in quotes")
-        elif len(node.value) > most or (key != "description" and not node.value.strip()):
-            self.problem(node, f"{where}.{key}", f"must have 1 to {most} characters")
+            self.problem(node, where, "must be a string; put it in quotes")
+        elif len(node.value) > most or not (may_be_blank or node.value.strip()):
+            self.problem(node, where, f"must have 1 to {most} characters")
         else:
             return node.value
         return ""

@@ -1,10 +1,12 @@
 """What a trace is worth, from what is known of it now. docs/traces.md gives these rules in words."""
 
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from hajer.protocol import Grade, Report
 from hajer.receiver.trace import Phase, State, Trace
 from hajer.spans.model import ReceivedSpan
+from hajer.spans.usage import is_model_call
 
 # OpenTelemetry's default batch is sent every 5 s, so what a service does during the watch may come that much later.
 _BATCH_SECONDS = 5.5
@@ -68,6 +70,32 @@ def assess(trace: Trace, asked: Grade, conditions: Conditions) -> State:
             Phase.BROKEN, "an exporter spoke gRPC or TLS to the receiver; use the OTLP/HTTP exporter for evals"
         )
     return _after_the_watch(trace)
+
+
+def has_silent_service(trace: Trace) -> bool:
+    """Whether something other than a model's API was called with the trace's context, and sent no span of it."""
+    assert trace.end
+    spans = trace.spans.values()
+    models = {place for span in spans if is_model_call(span) for place in _places(span)}
+    answered = {span.parent_span_id for span in spans}
+    if any(
+        _calls_a_service(span) and span.span_id not in answered and models.isdisjoint(_places(span)) for span in spans
+    ):
+        return True
+    if peers := {peer for report in trace.reports for peer in report.peers}:
+        return _answers(trace) < len(peers - models)
+    reached_none = trace.end["runner"] == "engine" or any(report.propagations for report in trace.reports)
+    return reached_none and not trace.senders
+
+
+def _places(span: ReceivedSpan) -> list[str]:
+    """The peer that a client's span is about, as a report names it: over TLS by its host, else by its address."""
+    url = urlsplit(str(span.attributes.get("http.url", "")))
+    host, port = span.attributes.get("server.address", url.hostname), span.attributes.get("server.port")
+    if host is None:
+        return []
+    host = "127.0.0.1" if host == "localhost" else str(host)
+    return [f"{host}:{port or url.netloc.rpartition(':')[2]}", *([] if host == "127.0.0.1" else [host])]
 
 
 def _has_children(report: Report) -> bool:

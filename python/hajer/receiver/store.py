@@ -4,11 +4,12 @@ import math
 import threading
 import time
 from collections import OrderedDict, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from hajer.protocol import CHILD_ORIGIN, ORIGIN, UNBOUND, Delivery, End, Grade, Origin, Report
+from hajer.protocol import CHILD_ORIGIN, ORIGIN, UNBOUND, Delivery, End, Grade, Origin, Report, Sight, TracedTool
 from hajer.receiver.placement import Timeline
+from hajer.receiver.sight import sight_of
 from hajer.receiver.state import Conditions, assess
 from hajer.receiver.trace import Call, Phase, Sender, Trace
 from hajer.spans.model import ReceivedSpan
@@ -37,6 +38,7 @@ class TraceStore:
         self._timelines: defaultdict[str, Timeline] = defaultdict(Timeline)
         self._senders: defaultdict[object, Sender] = defaultdict(Sender)
         self._heard_at: dict[str, float] = {}
+        self._tools: defaultdict[str, list[TracedTool]] = defaultdict(list)
         # The work that called a tool where a later test might have been the cause.
         self._tool_makers: set[str] = set()
         self._refusal: tuple[float, str] | None = None
@@ -75,6 +77,7 @@ class TraceStore:
         spans = [ReceivedSpan(*fields) for fields in delivery["spans"]]
         with self._lock:
             self._heard_at[process] = time.monotonic()
+            self._tools[process] += delivery["tools"]
             for fields in delivery["reports"]:
                 self._note_report(process, Report(**fields), survivors)
             for span in spans:
@@ -119,6 +122,11 @@ class TraceStore:
                 if trace.state.phase is Phase.WATCHED:
                     return None
             return Reading(list(trace.spans.values()), list(trace.contested.values()), trace.problem)
+
+    def sight(self, trace: Trace, spans: Sequence[ReceivedSpan], listed: Sequence[str]) -> Sight:
+        with self._lock:
+            processes = dict.fromkeys(process for process, _ in trace.calls)
+            return sight_of(trace, spans, (tool for process in processes for tool in self._tools[process]), listed)
 
     def read(self, trace: Trace) -> Reading:
         with self._lock:

@@ -5,6 +5,7 @@ import time
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from hajer.conventions import SERVICE_TOOLS
 from hajer.protocol import End, Report
 from hajer.spans.model import ReceivedSpan
 
@@ -58,6 +59,8 @@ class Trace:
         self.calls: dict[tuple[str, int], Call] = {}
         # The spans that other processes gave it by its id, each with its sender.
         self.remote: dict[str, Sender] = {}
+        # The tools that its services say they trace.
+        self.service_tools: set[str] = set()
         self.end: End | None = None
         self.began_at = time.monotonic()
         # When the call returned or its context was last passed on.
@@ -90,6 +93,8 @@ class Trace:
 
     def add(self, span: ReceivedSpan, *, by_application: bool = True) -> None:
         """A span that was sent while it ran is sent again when it has ended."""
+        if isinstance(names := span.attributes.pop(SERVICE_TOOLS, None), list):
+            self.service_tools.update(map(str, names))
         known = self.spans.get(span.span_id)
         if known or span.span_id in self.taken or (self.end and span.span_id in self.end["parents"]):
             if known and not known.end_ns:

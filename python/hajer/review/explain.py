@@ -9,7 +9,7 @@ from hajer.review.flakiness import Test
 from hajer.review.phrases import names_of, pass_rate, suite_name, tally
 from hajer.review.problems import find_problems, place_of
 from hajer.review.run import Run
-from hajer.review.steps import duration_ms, span_error, span_tree, tool_arguments, tools_of
+from hajer.review.steps import duration_ms, span_error, span_tree, tool_arguments, tool_result, tools_of
 from hajer.review.terminal import indented, paint, table
 from hajer.text import counted, one_line
 
@@ -147,6 +147,8 @@ def _trace_lines(result: Result, color: bool) -> list[str]:
         margin = " " * 28 + indent
         if (arguments := tool_arguments(span)) is not None:
             lines.append(f"{margin}arguments: {one_line(arguments, 2000)}")
+        if (returned := tool_result(span)) is not None:
+            lines.append(f"{margin}result: {one_line(returned, 2000)}")
         if error := span_error(span):
             lines.append(f"{margin}{paint('error', color)}: {one_line(error, 2000)}")
     if len(spans) < count:

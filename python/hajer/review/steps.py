@@ -4,8 +4,9 @@ import json
 from collections import defaultdict
 from typing import NamedTuple
 
+from hajer.conventions import RESULT, TOOL_NAME
 from hajer.payload.model import Result, Span
-from hajer.spans.tools import TOOL_NAME, arguments_key
+from hajer.spans.tools import arguments_key
 
 
 class Node(NamedTuple):
@@ -48,9 +49,15 @@ def tool_name(span: Span) -> str | None:
 
 
 def tool_arguments(span: Span) -> str | None:
-    key = arguments_key(span["attributes"]) if tool_name(span) else None
-    arguments = span["attributes"][key] if key else None
-    return arguments if arguments is None or isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
+    return _text(span["attributes"][key]) if tool_name(span) and (key := arguments_key(span["attributes"])) else None
+
+
+def tool_result(span: Span) -> str | None:
+    return _text(span["attributes"].get(RESULT)) if tool_name(span) else None
+
+
+def _text(value: object) -> str | None:
+    return value if value is None or isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def span_error(span: Span) -> str | None:

@@ -15,7 +15,9 @@ from hajer.receiver.store import TraceStore
 from hajer.receiver.trace import Phase, Trace
 from hajer.redaction import Redactor
 from hajer.settings import Settings
+from hajer.spans.echoes import fold_echoes
 from hajer.spans.model import ReceivedSpan
+from hajer.spans.prices import load_prices_meanwhile
 from hajer.text import counted
 
 _ATTRIBUTE_CHARS = 2048
@@ -47,7 +49,7 @@ class Results:
         return len(self._entries)
 
     def visible(self, spans: list[ReceivedSpan]) -> list[ReceivedSpan]:
-        return [hide_attributes(span, self._hidden) for span in spans] if self._hidden else spans
+        return fold_echoes([hide_attributes(span, self._hidden) for span in spans] if self._hidden else spans)
 
     def add(self, row: Row, trace: Trace | None) -> Result:
         redactor, test = self._redactor.knowing(row["vars"]), self._tests[row["position"]]
@@ -55,6 +57,8 @@ class Results:
         digest = TraceDigest(redactor, self._settings.eval_spans_max, _ATTRIBUTE_CHARS)
         if trace:
             digest.add(self.visible(self._traces.take(trace)))
+        if digest.usage and not result["cost"]:
+            load_prices_meanwhile()
         prompt = redactor.serialized(row["prompt"], 200) if row["prompt"] else None
         self._entries.append(_Entry(result, test, prompt, redactor.value(row["vars"], 2048), trace, digest))
         self.not_passed += result["outcome"] != "passed"
@@ -78,6 +82,8 @@ class Results:
                 digest.add(self.visible(spans))
             result["spans"], result["spanSummary"] = digest.spans(), digest.summary()
             result["tokenUsage"] = result["tokenUsage"] or digest.usage
+            if result["cost"] is None:
+                result["cost"] = digest.cost()
             if trace and trace.state.phase is Phase.OVERTAKEN and test["hajer"] and result["outcome"] == "passed":
                 error = self._redactor.text(trace.problem or "", _ATTRIBUTE_CHARS)
                 result["outcome"], result["score"], result["error"] = "failed", 0, error

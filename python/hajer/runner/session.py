@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from hajer import protocol
@@ -14,6 +14,8 @@ from hajer.receiver.trace import REFUSAL, Trace
 from hajer.redaction import redactor_for
 from hajer.runner.results import Results
 from hajer.settings import Settings
+from hajer.spans.prices import UnknownCostError, charges_of, cost_of
+from hajer.spans.usage import model_calls
 
 _LOOPBACK = (None, "127.0.0.1", "localhost", "::1")
 _MAX_ENGINE_WARNINGS = 10
@@ -22,10 +24,15 @@ _POLL_SECONDS = 0.01
 
 class Session:
     def __init__(
-        self, engine: RunningEngine, receiver: Receiver, settings: Settings, wait_for_git: Callable[[], None]
+        self,
+        engine: RunningEngine,
+        receiver: Receiver,
+        settings: Settings,
+        listed_tools: Sequence[str],
+        wait_for_git: Callable[[], None],
     ) -> None:
         self._engine, self._receiver, self._settings, self._wait_for_git = engine, receiver, settings, wait_for_git
-        self._store = receiver.traces
+        self._store, self._listed_tools = receiver.traces, listed_tools
         self._traces: dict[str, Trace] = {}
         self._engine_warnings: dict[str, None] = {}
         # The questions about watched traces, by id, and the thread that answers them.
@@ -125,13 +132,24 @@ class Session:
 
     def _send_trace(self, question: protocol.Read | protocol.Grade, reading: Reading) -> None:
         spans = reading.spans + [span for span, _ in reading.contested]
+        sight: protocol.Sight = {"tools": [], "unseen": []}
+        if question["kind"] == "grade" and question["need"] != "untraced":
+            sight = self._store.sight(self._traces[question["trace"]], spans, self._listed_tools)
         graded: protocol.Graded = {
             "spans": to_engine_spans(self.results.visible(spans) if self.results is not None else spans),
+            "sight": sight,
             "problem": reading.problem,
             "contested": [span.span_id for span, _ in reading.contested],
             "contest": next((REFUSAL + why for _, why in reading.contested), None),
         }
         self._engine.reply(question, graded)
+
+    def _on_price(self, message: protocol.Price) -> None:
+        try:
+            spans = self._store.read(self._traces[message["trace"]]).spans
+            self._engine.reply(message, cost_of(charges_of(model_calls(spans))))
+        except UnknownCostError as error:
+            self._engine.reply(message, str(error))
 
     def _on_row(self, message: protocol.Row) -> None:
         assert self.results is not None

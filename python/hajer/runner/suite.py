@@ -53,7 +53,8 @@ class _Suite:
         self._console = context.console
         folder = self._job.configs[0].parent if self._job.configs else Path.cwd()
         self._git = None if self._request.check else pool.submit(read_git_context, folder, context.settings)
-        self._session = Session(started.engine, receiver, context.settings, self._wait_for_git)
+        listed = context.manifest.tools if context.manifest else []
+        self._session = Session(started.engine, receiver, context.settings, listed, self._wait_for_git)
 
     def run(self) -> Outcome:
         engine, session = self._started.engine, self._session

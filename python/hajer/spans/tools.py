@@ -9,13 +9,14 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-TOOL_NAME = "gen_ai.tool.name"
+from hajer.conventions import ARGUMENTS, ECHO_OF, SKIPPED, TOOL_ID, TOOL_NAME
+
 _NAME_KEYS = (
     *(TOOL_NAME, "tool.name", "tool_name", "tool", "function.name", "function_name", "ai.toolCall.name"),
     *("agent.tool_name", "agent.tool", "agent.toolName", "codex.mcp.tool"),
 )
 _ARGUMENT_KEYS = (
-    *("gen_ai.tool.call.arguments", "gen_ai.tool.call.args"),
+    *(ARGUMENTS, "gen_ai.tool.call.args"),
     *(
         f"{family}{joint}{word}"
         for family in ("tool", "function", "ai.toolCall", "gen_ai.tool", "agent.tool", "codex.mcp")
@@ -26,15 +27,22 @@ _ARGUMENT_KEYS = (
 )
 _LIKE_NAME = re.compile(r"(?i).*(tool|function).?name")
 # promptfoo takes the text under any such key for a tool's name, although it may be a query or a password.
-_ABOUT_A_TOOL = re.compile(r"(?i)(?!.*(result|output|definition))(.*[._])?tool($|[._])")
+_ABOUT_A_TOOL = re.compile(r"(?i)(?!hajer[.]|.*(result|output|definition))(.*[._])?tool($|[._])")
 _LIKE_ARGUMENTS = re.compile(r"(?i)(?!.*(result|output|error|status))(.*[._])?(arguments|args|input)($|[._])")
-_MODEL_OPERATIONS = ("chat", "text_completion", "generate_content", "embeddings")
+MODEL_OPERATIONS = ("chat", "text_completion", "generate_content", "embeddings")
+# ADK's span around the results of parallel calls.
+_MERGED = "(merged tools)"
 
 
 def tool_name(span_name: str, attributes: Mapping[str, Any]) -> str | None:
     operation, kind = attributes.get("gen_ai.operation.name"), attributes.get("openinference.span.kind")
-    if operation in _MODEL_OPERATIONS or (kind in ("LLM", "EMBEDDING") and operation != "execute_tool"):
+    if operation in MODEL_OPERATIONS or (kind in ("LLM", "EMBEDDING") and operation != "execute_tool"):
         return None
+    if ECHO_OF in attributes or SKIPPED in attributes or attributes.get(TOOL_NAME) == _MERGED:
+        return None
+    # A library may write its own name for a declared tool when it ends the span.
+    if TOOL_ID in attributes and span_name.startswith("execute_tool "):
+        return span_name.removeprefix("execute_tool ")
     for key in _NAME_KEYS:
         if key in attributes and (name := _text(attributes[key])):
             return name
@@ -52,7 +60,7 @@ def tool_name(span_name: str, attributes: Mapping[str, Any]) -> str | None:
 def shown_tool_name(span_name: str, attributes: Mapping[str, Any]) -> str | None:
     """For what leaves the machine: a tool call with no attribute that is meant for its name goes by the span's."""
     name = tool_name(span_name, attributes)
-    if name is None or name == attributes.get(TOOL_NAME):
+    if name is None or name == attributes.get(TOOL_NAME) or TOOL_ID in attributes:
         return name
     named = {key: value for key, value in attributes.items() if key in _NAME_KEYS or _LIKE_NAME.match(key[:256])}
     return tool_name(span_name, named) or span_name.removeprefix("execute_tool ")

@@ -1,4 +1,4 @@
-"""A tool call's arguments as JSON, without running the application's own code to get them."""
+"""A tool call's arguments and result as JSON, without running the application's own code to get them."""
 
 import dataclasses
 import datetime
@@ -12,11 +12,21 @@ import uuid
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from hajer.tracing.imports import is_of
+
 _MOST_REPEATS = 100_000
+_MOST_RESULT_CHARS = 1_000_000
+# In place of a field with `repr=False`.
+_HIDDEN = "<hidden>"
+# What a framework hands a tool beside the model's arguments, by package and class. It holds the app's dependencies.
+_CONTEXTS = {
+    *(("agents", "RunContextWrapper"), ("pydantic_ai", "RunContext"), ("google", "ReadonlyContext")),
+    *(("langgraph", "ToolRuntime"), ("langgraph", "Runtime"), ("mcp", "Context"), ("fastmcp", "Context")),
+}
 
 
 def arguments_reader(function: Callable[..., Any]) -> Callable[[tuple[Any, ...], dict[str, Any]], dict[str, Any]]:
-    """Reads a call as the function sees it: by name, with defaults, without `self`."""
+    """Reads a call as the function sees it: by name, with defaults, without `self` or a framework's context."""
     try:
         signature = inspect.signature(function)
     except (TypeError, ValueError):
@@ -32,9 +42,14 @@ def arguments_reader(function: Callable[..., Any]) -> Callable[[tuple[Any, ...],
             return _as_given(args, kwargs)
         bound.apply_defaults()
         named = {name: value for name, value in bound.arguments.items() if name not in (receiver, rest)}
-        return named | bound.arguments[rest] if rest else named
+        named |= bound.arguments[rest] if rest else {}
+        return {name: value for name, value in named.items() if not _is_context(value)}
 
     return read
+
+
+def _is_context(value: object) -> bool:
+    return is_of(value, _CONTEXTS)
 
 
 def _as_given(args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
@@ -42,20 +57,30 @@ def _as_given(args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
 
 
 def arguments_json(arguments: object) -> str:
-    return json.dumps(_jsonable(arguments, (), _Visits()), ensure_ascii=False)
+    return json.dumps(_jsonable(arguments, (), _Visits(math.inf)), ensure_ascii=False)
+
+
+def result_text(result: object) -> str:
+    """Text stays as it is. No assertion of absence reads a result, so one that is huge is left out."""
+    try:
+        plain = _jsonable(result, (), _Visits(_MOST_REPEATS))
+        text = str.__str__(plain) if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
+    except OverflowError:
+        return "<too large>"
+    return text if len(text) <= _MOST_RESULT_CHARS else "<too large>"
 
 
 class _Visits:
     """Objects that refer to each other can be reached along more paths than could ever be written out."""
 
-    def __init__(self) -> None:
+    def __init__(self, most: float) -> None:
         self._seen: dict[int, object] = {}
-        self._repeats = 0
+        self._repeats, self._most = 0, most
 
     def note(self, value: object) -> None:
         self._repeats += id(value) in self._seen
         self._seen[id(value)] = value
-        if self._repeats > _MOST_REPEATS:
+        if self._repeats > _MOST_REPEATS or len(self._seen) > self._most:
             raise OverflowError
 
 
@@ -71,7 +96,7 @@ def _jsonable(value: Any, parents: tuple[int, ...], visits: _Visits) -> Any:
     if isinstance(value, uuid.UUID | os.PathLike):
         return str(value)
     visits.note(value)
-    if id(value) not in parents and len(parents) < 32:
+    if id(value) not in parents and len(parents) < 32 and not _is_context(value):
         inside = (*parents, id(value))
         if (fields := _fields(value)) is not None:
             return {
@@ -91,7 +116,10 @@ def _fields(value: Any) -> Mapping[Any, Any] | None:
     if isinstance(value, tuple) and (names := getattr(value, "_fields", None)):
         return dict(zip(names, value, strict=False))
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
-    if hasattr(type(value), "__pydantic_fields__"):
-        return {**vars(value), **(getattr(value, "__pydantic_extra__", None) or {})}
+        return {
+            each.name: getattr(value, each.name, None) if each.repr else _HIDDEN for each in dataclasses.fields(value)
+        }
+    if (fields := getattr(type(value), "__pydantic_fields__", None)) is not None:
+        hidden = {name: _HIDDEN for name, field in fields.items() if not field.repr}
+        return {**vars(value), **(getattr(value, "__pydantic_extra__", None) or {}), **hidden}
     return None

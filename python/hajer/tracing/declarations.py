@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar, cast, overload
 
+from hajer.conventions import DECLARATION
 from hajer.tracing import emitter
 from hajer.tracing.guard import Block, warn_once
 from hajer.tracing.ownership import DECLARING_PACKAGES
@@ -11,31 +12,35 @@ if TYPE_CHECKING:
     from hajer.tracing.scope import Scope
 
 F = TypeVar("F", bound=Callable[..., Any])
+T = TypeVar("T")
 
 
 class Declaration(Block):
-    def __init__(self, span_name: str, attributes: dict[str, str], arguments: object = None) -> None:
+    def __init__(self, span_name: str, attributes: dict[str, str]) -> None:
         self._span_name = span_name
         self._attributes = attributes
-        self._arguments = arguments
         self._open: list[Scope] = []
 
-    def __call__(self, function: F) -> F:
-        from hajer.tracing.wrappers import traced
-
+    def __call__(self, function: T) -> T:
         if isinstance(function, staticmethod | classmethod):
-            return cast(F, type(function)(self(function.__func__)))
+            return cast(T, type(function)(self(function.__func__)))
         if isinstance(function, type) or not callable(function):
             warn_once(f"`{self._span_name}` is not traced: it must decorate a function or method")
             return function
         DECLARING_PACKAGES.add(str(getattr(function, "__module__", "")).partition(".")[0])
-        is_tool = "hajer.tool.id" in self._attributes
-        return cast(F, traced(function, self._span_name, self._attributes, records_arguments=is_tool))
+        return cast(T, self._trace(function))
+
+    def _trace(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        from hajer.tracing.wrappers import traced
+
+        return traced(function, self._start)
+
+    def _start(self, *_: object) -> "Scope | None":
+        pipeline = emitter.pipeline()
+        return pipeline.start(self._span_name, self._attributes) if pipeline else None
 
     def __enter__(self) -> None:
-        arguments = self._arguments
-        if start := emitter.starter():
-            scope = start(self._span_name, self._attributes, None if arguments is None else lambda: arguments)
+        if scope := self._start():
             scope.__enter__()
             self._open.append(scope)
 
@@ -45,6 +50,33 @@ class Declaration(Block):
             scope = next((scope for scope in scopes if scope.is_current()), scopes[0])
             self._open.remove(scope)
             scope.end(error)
+
+
+class _ToolDeclaration(Declaration):
+    def __init__(self, id: str, name: str, arguments: object) -> None:
+        from hajer.tracing.tool_call import Declared
+
+        super().__init__(f"execute_tool {name}", {})
+        self._declared, self._arguments = Declared(id, name), arguments
+
+    def __call__(self, function: T) -> T:
+        from hajer.tracing import frameworks
+
+        # A framework has made its tool already, and its seam will trace the calls.
+        return function if frameworks.declare(function, self._declared) else super().__call__(function)
+
+    def _trace(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        from hajer.tracing.declared_tools import traced_tool
+
+        return traced_tool(function, self._declared)
+
+    def _start(self, *_: object) -> "Scope | None":
+        from hajer.tracing.tool_call import ToolCall
+
+        pipeline, given = emitter.pipeline(), self._arguments
+        arguments = None if given is None else lambda: given
+        call = ToolCall(DECLARATION, self._declared.name, arguments, self._declared)
+        return pipeline.start_tool(call) if pipeline else None
 
 
 @overload
@@ -74,17 +106,16 @@ def tool(id: Any, *, name: str | None = None, arguments: Mapping[str, object] | 
 
     A decorated function's arguments are read from each call; a `with` block states them in `arguments`.
     """
-
-    def declaration(id: str) -> Declaration:
-        known_as = _text(name) if name else id
-        attributes = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": known_as, "hajer.tool.id": id}
-        return Declaration(f"execute_tool {known_as}", attributes, arguments)
-
-    return _declare(id, declaration)
+    return _declare(id, lambda id: _ToolDeclaration(id, _text(name) if name else id, arguments))
 
 
 def _declare(id: Any, declaration: Callable[[str], Declaration]) -> Any:
-    """Used with no parentheses, a declaration takes the function's name as its id."""
+    """Used with no parentheses, a declaration takes the name of the function, or of a framework's tool, as its id."""
+    if not isinstance(id, str):
+        from hajer.tracing import frameworks
+
+        if frameworks.is_tool(id):
+            return declaration(id.name)(id)
     if callable(id) or isinstance(id, classmethod):
         return declaration(getattr(id, "__name__", type(id).__name__))(id)
     return declaration(_text(id))

@@ -2,7 +2,6 @@
 
 import os
 from _thread import RLock
-from collections.abc import Callable
 from typing import TYPE_CHECKING, cast
 
 from hajer.tracing.guard import swallow, warn_once
@@ -10,20 +9,11 @@ from hajer.tracing.internals import global_provider
 
 if TYPE_CHECKING:
     from hajer.tracing.pipeline import Pipeline
-    from hajer.tracing.scope import Scope
-
-Start = Callable[[str, dict[str, str], Callable[[], object] | None], "Scope"]
 
 _lock = RLock()
 _pipeline: "Pipeline | None" = None
 _awaits_provider = False
 _unusable = False
-
-
-def starter() -> Start | None:
-    """What starts a declared span, or None when nothing would record it."""
-    current = _pipeline or pipeline()
-    return current.start if current else None
 
 
 def pipeline() -> "Pipeline | None":

@@ -167,3 +167,34 @@ def before_anthropic_calls(prepare: Callable[[Any], None]) -> None:
 @_needed_for("tracing Anthropic calls")
 def set_anthropic_options(client: Any, options: Mapping[str, Any]) -> None:
     client._set_open_telemetry(options)
+
+
+# Frameworks. These are called while patching, where an error leaves the framework's tools unknown, or while tracing.
+
+AGENTS_INVOKER, AGENTS_INVOKE = "_FailureHandlingFunctionToolInvoker", "_invoke_function_tool_with_metadata"
+ADK_CALLER, ADK_TELEMETRY = "google.adk.flows.llm_flows.tools._caller", "google.adk.telemetry._instrumentation"
+PYDANTIC_AI_EXECUTE = "_raw_execute"
+LANGCHAIN_MODEL_CALLS = ("_generate", "_agenerate", "_stream", "_astream")
+
+
+def agents_tool_of(invoker: Any) -> Any:
+    return invoker._function_tool
+
+
+def langchain_methods(tool: Any) -> tuple[Any, Any]:
+    """Those through which a subclass implements a tool."""
+    return tool._run, tool._arun
+
+
+def without_langchain_injections(tool: Any, arguments: dict[str, Any]) -> Any:
+    return tool._filter_injected_args(arguments)
+
+
+@_needed_for("reading the parameters of ADK's tools")
+def adk_declaration(tool: Any) -> Any:
+    return tool._get_declaration()
+
+
+@_needed_for("naming LiteLLM's providers")
+def litellm_details(response: Any) -> Any:
+    return response._hidden_params

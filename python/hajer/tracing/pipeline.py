@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -11,11 +11,15 @@ from opentelemetry.context import Context
 from opentelemetry.sdk.trace import Span, SpanLimits, SpanProcessor, TracerProvider
 
 from hajer._version import __version__
+from hajer.conventions import SERVICE_TOOLS
 from hajer.settings import Settings
+from hajer.tracing import catalog
 from hajer.tracing.ambient import AMBIENT, carrying
 from hajer.tracing.guard import guarded
 from hajer.tracing.internals import global_provider
 from hajer.tracing.scope import Scope
+from hajer.tracing.tool_call import ToolCall
+from hajer.tracing.tool_scope import ToolScope, link_to_open_call
 
 if TYPE_CHECKING:
     from hajer.tracing.export import Exporter
@@ -40,12 +44,18 @@ class Pipeline:
         self._included: list[object] = []
         # Never made global, so that the application can still set its own later.
         self.private_provider = self._new_provider()
-        self._tracer = self._adopt(self.private_provider)
+        self._tracer = self.private_tracer = self._adopt(self.private_provider)
 
-    def start(self, name: str, attributes: dict[str, str], arguments: Callable[[], object] | None) -> Scope:
+    def tracer(self) -> trace.Tracer:
         if global_provider() is not self._global_provider:
             self.provider()
-        return Scope(self._tracer, name, attributes, arguments if self.captures_content else None)
+        return self._tracer
+
+    def start(self, name: str, attributes: dict[str, str]) -> Scope:
+        return Scope().start(self.tracer(), name, attributes)
+
+    def start_tool(self, call: ToolCall, *, is_private: bool = False) -> ToolScope:
+        return ToolScope(self.private_tracer if is_private else self.tracer(), call, self.captures_content, is_private)
 
     def provider(self) -> TracerProvider:
         found = global_provider()
@@ -108,13 +118,21 @@ class Pipeline:
         return TracerProvider(shutdown_on_exit=False, span_limits=limits)
 
     def _adopt(self, provider: TracerProvider) -> trace.Tracer:
-        provider.add_span_processor(_Stamp())
+        provider.add_span_processor(_Stamp(lists_tools=bool(self._exporter and self._exporter.is_local)))
         if self._exporter:
             provider.add_span_processor(self._exporter)
         return provider.get_tracer("hajer", __version__)
 
 
 class _Stamp(SpanProcessor):
+    def __init__(self, *, lists_tools: bool) -> None:
+        """A service that exports to this machine may be under test, and tells the receiver which tools it traces."""
+        self._lists_tools = lists_tools
+
     def on_start(self, span: Span, parent_context: Context | None = None) -> None:
         if attributes := AMBIENT.get():
             span.set_attributes(attributes)
+        if link := link_to_open_call(span):
+            span.set_attributes(link)
+        if self._lists_tools and span.parent and span.parent.is_remote:
+            span.set_attribute(SERVICE_TOOLS, catalog.names())

@@ -1,6 +1,6 @@
-"""One declared span, from start to end. No method raises."""
+"""One span of Hajer's own, from start to end. No method raises."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from contextvars import Token
 from types import TracebackType
 from typing import Any
@@ -9,57 +9,42 @@ from opentelemetry import context, trace
 
 from hajer.tracing.ambient import AMBIENT
 from hajer.tracing.guard import swallow
-from hajer.tracing.internals import attributes_of
 
-# Ways of stopping that are not failures of the code inside.
-_NOT_ERRORS = ("GeneratorExit", "CancelledError", "Cancelled", "StopIteration", "StopAsyncIteration")
+# Ways of stopping, or of pausing an agent, that are not failures of the code inside.
+_NOT_ERRORS = frozenset(
+    {"GeneratorExit", "CancelledError", "Cancelled", "StopIteration", "StopAsyncIteration"}
+    | {"GraphBubbleUp", "ApprovalRequired", "CallDeferred"}
+)
 
 
 def is_failure(error: BaseException) -> bool:
-    return type(error).__name__ not in _NOT_ERRORS and not (isinstance(error, SystemExit) and not error.code)
+    is_a_stop = any(kind.__name__ in _NOT_ERRORS for kind in type(error).__mro__)
+    return not is_a_stop and not (isinstance(error, SystemExit) and not error.code)
 
 
 class Scope:
-    __slots__ = ("_ambient", "_borrowed", "_inner", "_outer", "_outer_ambient", "_resumed", "_span", "_token")
+    __slots__ = ("_ambient", "_borrowed", "_inner", "_outer", "_outer_ambient", "_resumed", "_token", "span")
 
-    def __init__(
-        self, tracer: trace.Tracer, name: str, attributes: dict[str, str], arguments: Callable[[], object] | None
-    ) -> None:
+    def __init__(self) -> None:
         self._token: Any = None
         self._ambient = self._outer_ambient = AMBIENT.get()
-        self._outer = context.get_current()
+        self._inner = self._outer = context.get_current()
         self._borrowed = self._resumed = False
-        try:
-            if arguments:
-                from hajer.tracing.arguments import arguments_json
+        self.span: trace.Span = trace.INVALID_SPAN
 
-                attributes = {**attributes, "gen_ai.tool.call.arguments": arguments_json(arguments())}
-        except Exception as error:
-            swallow(error, f"recording the arguments of `{name}`")
-            attributes = {**attributes, "hajer.arguments.lost": type(error).__name__}
+    def start(self, tracer: trace.Tracer, name: str, attributes: Mapping[str, Any]) -> "Scope":
         try:
-            self._span = self._borrow(name, attributes) or tracer.start_span(name, attributes=attributes)
+            self.span = tracer.start_span(name, attributes=attributes)
         except Exception as error:
             swallow(error, f"starting the span `{name}`")
-            self._span = trace.INVALID_SPAN
-        self._inner = trace.set_span_in_context(self._span, self._outer)
+        self._inner = trace.set_span_in_context(self.span, self._outer)
+        return self
 
-    def _borrow(self, name: str, attributes: dict[str, str]) -> trace.Span | None:
-        """A library's span for this very tool call, as Anthropic's tool runner makes. A second would count twice."""
-        if tool := attributes.get("gen_ai.tool.name"):
-            span = trace.get_current_span(self._outer)
-            known = attributes_of(span)
-            if (
-                known.get("gen_ai.tool.name") == tool
-                and known.get("gen_ai.operation.name") == "execute_tool"
-                and "hajer.tool.id" not in known
-                and span.is_recording()
-            ):
-                span.update_name(name)
-                span.set_attributes(attributes)
-                self._borrowed = True
-                return span
-        return None
+    def returned(self, value: object) -> None:
+        """The traced function's result."""
+
+    def yielded(self, item: object) -> None:
+        """An item of the traced generator."""
 
     def __enter__(self) -> None:
         self._token = context.attach(self._inner)
@@ -77,23 +62,30 @@ class Scope:
         self._token = context.attach(self._inner)
 
     def is_current(self) -> bool:
-        return trace.get_current_span() is self._span
+        return trace.get_current_span() is self.span
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
         if self._resumed:
             AMBIENT.set(self._outer_ambient)
         self.end(error)
 
+    def fail(self, kind: str, message: str) -> None:
+        self.span.set_attribute("error.type", kind)
+        self.span.set_status(trace.StatusCode.ERROR, message)
+
+    def raised(self, error: BaseException) -> None:
+        if is_failure(error):
+            self.fail(type(error).__name__, _message(error))
+
     def end(self, error: BaseException | None) -> None:
         self._detach()
         try:
             try:
-                if error is not None and is_failure(error):
-                    self._span.set_attribute("error.type", type(error).__name__)
-                    self._span.set_status(trace.StatusCode.ERROR, _message(error))
+                if error is not None:
+                    self.raised(error)
             finally:
                 if not self._borrowed:
-                    self._span.end()
+                    self.span.end()
         except Exception as failure:
             swallow(failure, "ending a span")
 

@@ -7,8 +7,6 @@ from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
 from types import CoroutineType
 from typing import TYPE_CHECKING, Any
 
-from hajer.tracing import emitter
-
 if TYPE_CHECKING:
     from hajer.tracing.scope import Scope
 
@@ -16,19 +14,8 @@ _Function = Callable[..., Any]
 _Begin = Callable[[tuple[Any, ...], dict[str, Any]], "Scope | None"]
 
 
-def traced(function: _Function, span_name: str, attributes: dict[str, str], *, records_arguments: bool) -> _Function:
-    @functools.cache
-    def reader() -> _Function:
-        from hajer.tracing.arguments import arguments_reader
-
-        return arguments_reader(function)
-
-    def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> "Scope | None":
-        start = emitter.starter()
-        if start is None:
-            return None
-        return start(span_name, attributes, (lambda: reader()(args, kwargs)) if records_arguments else None)
-
+def traced(function: _Function, begin: _Begin) -> _Function:
+    """`begin` gets each call's arguments, and gives its scope, or None to leave the call alone."""
     kinds = (
         (inspect.iscoroutinefunction, _coroutine),
         (inspect.isasyncgenfunction, _async_generator),
@@ -52,6 +39,7 @@ def _plain(function: _Function, begin: _Begin) -> _Function:
         if type(result) is CoroutineType:
             scope.pause()
             return _continuing(scope, result)
+        scope.returned(result)
         scope.end(None)
         return result
 
@@ -68,6 +56,7 @@ def _continuing(scope: "Scope", work: Coroutine[Any, Any, Any]) -> Coroutine[Any
         except BaseException as error:
             scope.__exit__(None, error, None)
             raise
+        scope.returned(result)
         scope.__exit__(None, None, None)
         return result
 
@@ -80,7 +69,8 @@ def _coroutine(function: _Function, begin: _Begin) -> _Function:
         if scope is None:
             return await function(*args, **kwargs)
         with scope:
-            return await function(*args, **kwargs)
+            scope.returned(result := await function(*args, **kwargs))
+            return result
 
     return wrapper
 
@@ -100,6 +90,7 @@ def _generator(function: _Function, begin: _Begin) -> _Function:
                     item = step(value)
                 except StopIteration as stop:
                     return stop.value
+                scope.yielded(item)
                 scope.pause()
                 try:
                     step, value = inner.send, (yield item)
@@ -121,6 +112,7 @@ def _async_generator(function: _Function, begin: _Begin) -> _Function:
                     item = await step
                 except StopAsyncIteration:
                     return
+                scope.yielded(item)
                 scope.pause()
                 try:
                     step = inner.asend((yield item))
@@ -147,4 +139,4 @@ class _NoScope:
     def _nothing(self, *_: object) -> None:
         return None
 
-    __enter__ = __exit__ = pause = resume = _nothing
+    __enter__ = __exit__ = pause = resume = yielded = _nothing

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from hajer.evals.capture.patch import Function, around
-from hajer.evals.capture.work import CHILD, Work, note_input_to
+from hajer.evals.capture.work import CHILD, Work, current_owner, note_input_to
 from hajer.protocol import CHILD_ORIGIN, Origin, exporter_variables
 from hajer.tracing.ownership import WORK
 
@@ -48,6 +48,8 @@ class Children:
     def _feed(self, descriptor: int) -> Any:
         if (child := self._pipes.get(descriptor)) and not child[0].closed:
             note_input_to(child[1])
+            if call := current_owner():
+                call.report.reached_out = True
 
 
 def has_children() -> bool:

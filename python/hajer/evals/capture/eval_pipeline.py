@@ -16,7 +16,7 @@ from hajer.evals.capture.wire import Wire
 from hajer.evals.capture.work import CALLS, Call, Work, current_owner, monotonic, time_ns
 from hajer.protocol import CHILD_ORIGIN, Origin
 from hajer.settings import Settings
-from hajer.tracing import internals
+from hajer.tracing import chosen, instrumentation, internals
 from hajer.tracing.ownership import WORK
 from hajer.tracing.pipeline import Pipeline
 
@@ -32,6 +32,8 @@ class EvalPipeline(Pipeline):
         self.recorder = Recorder(wire, found and Origin(*found[1].split(":")[:3]))
         internals.replace_silent_tracers(self.private_provider)
         follow_propagation(lambda: next(iter(self.recorder.open_calls[-1:]), None))
+        chosen.trace_the_rest_privately()
+        instrumentation.patch_on_import()
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._after_fork)
 
@@ -59,6 +61,7 @@ class EvalPipeline(Pipeline):
             if is_whole_call:
                 call.report.end_ns, call.released_at = time_ns(), monotonic() + self.seconds
                 call.report.closed_ns = call.report.end_ns + int(self.seconds * 1e9)
+                self.recorder.note_tools()
                 self.recorder.send([call])
 
     def _after_fork(self) -> None:

@@ -13,14 +13,16 @@ from typing import Any
 from opentelemetry import trace
 from opentelemetry.sdk.trace import Span, SpanLimits, Tracer, sampling
 
+from hajer.conventions import FRAMEWORK, TOOL_ID
 from hajer.evals.capture.patch import Function, around
 from hajer.evals.capture.wire import Wire
 from hajer.evals.capture.work import CALLS, Call, Work
-from hajer.protocol import ORIGIN, UNBOUND, Origin
-from hajer.tracing import internals
+from hajer.protocol import ORIGIN, UNBOUND, Delivery, Origin, TracedTool
+from hajer.tracing import catalog, internals
 from hajer.tracing.ambient import AMBIENT
 from hajer.tracing.guard import warn_once
 from hajer.tracing.ownership import WORK
+from hajer.tracing.tool_scope import link_to_open_call
 
 _ENVIRONMENT = {"deployment.environment.name": "eval", "deployment.environment": "eval"}
 _LIMITED = ("max_attributes", "max_span_attributes", "max_attribute_length", "max_span_attribute_length")
@@ -57,6 +59,12 @@ class Recorder:
         self.open_calls: list[Call] = []
         self._unsent: dict[int, Span] = {}
         self._outbox: deque[list[Any]] = deque()
+        self._tools: deque[TracedTool] = deque()
+        catalog.start_again()
+
+    def note_tools(self) -> None:
+        """At the end of a call, in its own thread, since describing a tool runs its framework's code."""
+        self._tools += catalog.news()
 
     def _start(self, start: Function, tracer: Tracer, name: str, context: Any = None, *args: Any, **kwargs: Any) -> Any:
         if not isinstance(tracer.sampler, _Recording):
@@ -69,12 +77,12 @@ class Recorder:
                 call.report.problem = f"the tracer that starts `{name}` is switched off; enable it for evals"
             return span
         ids = {**(AMBIENT.get() or {}), **(call.attributes if call else {}), ORIGIN: ":".join(origin)}
-        span.set_attributes(_ENVIRONMENT | ids)
+        span.set_attributes(_ENVIRONMENT | ids | link_to_open_call(span))
         vars(span)["hajer"], self._unsent[id(span)] = (next(self._sequence), call and work), span
         if call:
             work.open_spans += 1
             call.report.unsampled |= not span.get_span_context().trace_flags.sampled
-        if not self.open_calls and "hajer.tool.id" in internals.attributes_of(span):
+        if not self.open_calls and not {TOOL_ID, FRAMEWORK}.isdisjoint(internals.attributes_of(span)):
             self._keep(span)  # A tool that has started was used, even if its process is then killed.
         return span
 
@@ -124,8 +132,11 @@ class Recorder:
                     self._keep(span)
                 while self._outbox or reports:
                     spans, self._chars = [self._outbox.popleft() for _ in range(len(self._outbox))], 0
+                    tools = [self._tools.popleft() for _ in range(len(self._tools))]
                     if problem := self.wire.send(
-                        {"process": self.process, "spans": spans, "reports": reports, "survivors": [*survivors]}
+                        Delivery(
+                            process=self.process, spans=spans, reports=reports, survivors=[*survivors], tools=tools
+                        )
                     ):
                         warn_once(f"a test may be refused: {problem}")
                         for call in self.open_calls:

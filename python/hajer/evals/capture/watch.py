@@ -136,4 +136,4 @@ class Watch:
         if event in _PROCESS_EVENTS and arguments[:1] != ("uname",):
             self._has_started_process = True
             if call := current_owner():
-                call.report.started_process = True
+                call.report.started_process = call.report.reached_out = True

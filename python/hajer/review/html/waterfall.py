@@ -4,7 +4,7 @@ from typing import Any
 
 from hajer.payload.model import Span
 from hajer.review.html.figures import duration
-from hajer.review.steps import duration_ms, span_error, span_tree, tool_arguments
+from hajer.review.steps import duration_ms, span_error, span_tree, tool_arguments, tool_result
 
 # A bar's place is in thousandths of the trace; the shortest is still wide enough to see.
 _SCALE = 1000
@@ -18,8 +18,8 @@ _KINDS = (
     ("hajer.workflow.id", "workflow"),
 )
 
-# Classes, name, arguments, error, left, width, duration and attributes. Templates unpack a tuple fastest.
-Bar = tuple[str, str, str | None, str | None, int, int, str, dict[str, Any]]
+# Classes, name, arguments, result, error, left, width, duration and attributes. Templates unpack a tuple fastest.
+Bar = tuple[str, str, str | None, str | None, str | None, int, int, str, dict[str, Any]]
 
 
 def bars(spans: list[Span]) -> list[Bar]:
@@ -33,9 +33,8 @@ def bars(spans: list[Span]) -> list[Bar]:
         width = _SCALE if taken is None else max(taken * _SCALE // (length or 1), _THINNEST)
         classes = f"d{min(depth, _DEEPEST)} {'failed' if error else _kind(attributes)}"
         shown = "not ended" if taken is None else duration(taken)
-        found.append(
-            (classes, span["name"], tool_arguments(span), error, left, min(width, _SCALE - left), shown, attributes)
-        )
+        call = tool_arguments(span), tool_result(span)
+        found.append((classes, span["name"], *call, error, left, min(width, _SCALE - left), shown, attributes))
     return found
 
 

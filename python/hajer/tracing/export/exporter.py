@@ -31,8 +31,8 @@ class Exporter(SpanProcessor):
     """May be added to several tracer providers."""
 
     def __init__(self, settings: Settings) -> None:
-        local = is_loopback(urlsplit(settings.otlp_endpoint or "").hostname or "")
-        self._delay = _LOCAL_DELAY_SECONDS if local else _DELAY_SECONDS
+        self.is_local = is_loopback(urlsplit(settings.otlp_endpoint or "").hostname or "")
+        self._delay = _LOCAL_DELAY_SECONDS if self.is_local else _DELAY_SECONDS
         self._seconds = settings.trace_flush_timeout_ms / 1000
         self._outgoing = Outgoing(settings)
         self._destination = Destination(settings)

@@ -4,8 +4,8 @@ import functools
 from typing import Any
 
 from hajer.tracing import emitter, internals
+from hajer.tracing.chosen import is_chosen, is_traced
 from hajer.tracing.guard import guarded
-from hajer.tracing.models.chosen import is_chosen
 
 
 @functools.cache
@@ -14,7 +14,7 @@ def install() -> None:
 
 
 def _prepare(client: Any) -> None:
-    if is_chosen(client):
+    if is_traced(client):
         with guarded("tracing an Anthropic call"):
             _point_at_hajer(client)
 
@@ -23,10 +23,15 @@ def _point_at_hajer(client: Any) -> None:
     pipeline = emitter.pipeline()
     if pipeline is None:
         return
+    from hajer.tracing.models.model_scope import cover_outer_call
+
+    cover_outer_call()
     options = client.open_telemetry
     provider = options.get("tracer_provider")
+    if not is_chosen(client):
+        provider = pipeline.private_provider
     # A provider that the application gave this client keeps its spans.
-    if provider is None or provider is pipeline.private_provider or not pipeline.include(provider):
+    elif provider is None or provider is pipeline.private_provider or not pipeline.include(provider):
         provider = pipeline.provider()
     traces = options["traces"] | {"enabled": True} | ({"content_mode": "content"} if pipeline.captures_content else {})
     # Trace context sent to the vendor would leave a test's trace open, waiting for spans that never come.

@@ -18,7 +18,7 @@ from opentelemetry.util.genai.stream import AbandonedStreamError, finalize_on_cl
 from hajer._version import __version__
 from hajer.tracing import internals
 from hajer.tracing.guard import guarded
-from hajer.tracing.pipeline import Pipeline
+from hajer.tracing.models.model_scope import cover_outer_call
 from hajer.tracing.scope import is_failure
 
 _GUARD = guarded("recording an OpenAI call")
@@ -78,8 +78,10 @@ _STREAMS: dict[tuple[str, bool], Any] = {
 class ModelCall:
     """A context manager that ends the span when the call raises."""
 
-    def __init__(self, pipeline: Pipeline, api: str, resource: Any, kwargs: dict[str, Any]) -> None:
-        handler = _handler(pipeline.provider(), pipeline.captures_content)
+    def __init__(
+        self, provider: object, captures_content: bool, api: str, resource: Any, kwargs: dict[str, Any]
+    ) -> None:
+        handler = _handler(provider, captures_content)
         self._api, self._resource, self._kwargs = api, resource, kwargs
         self._content = handler.should_capture_content()
         self._client = cast(Any, internals.openai_client(resource))
@@ -87,6 +89,7 @@ class ModelCall:
         self._invocation = handler.inference(
             "openai", request_model=model, server_address=url.host, server_port=url.port
         )
+        cover_outer_call()
 
     def read_request(self) -> dict[str, Any]:
         """Records the request, and returns the keyword arguments to make it with."""

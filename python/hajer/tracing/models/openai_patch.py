@@ -8,10 +8,10 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from hajer.tracing import emitter
+from hajer.tracing.chosen import is_chosen, is_traced
 from hajer.tracing.guard import guarded
+from hajer.tracing.imports import when_imported
 from hajer.tracing.internals import openai_client
-from hajer.tracing.models.chosen import is_chosen
-from hajer.tracing.models.imports import when_imported
 
 if TYPE_CHECKING:
     from hajer.tracing.models.openai_call import ModelCall
@@ -38,9 +38,10 @@ def _patch(module: ModuleType) -> None:
 
 
 def _begin(api: str, resource: Any, kwargs: dict[str, Any]) -> "ModelCall | None":
-    if is_chosen(openai_client(resource)) and (pipeline := emitter.pipeline()):
+    if is_traced(client := openai_client(resource)) and (pipeline := emitter.pipeline()):
         with guarded("tracing an OpenAI call"):
-            return _model_call()(pipeline, api, resource, kwargs)
+            provider = pipeline.provider() if is_chosen(client) else pipeline.private_provider
+            return _model_call()(provider, pipeline.captures_content, api, resource, kwargs)
     return None
 
 
@@ -71,7 +72,7 @@ def _async(original: _Function, api: str) -> _Function:
             return call.finish(await original(resource, *args, **call.read_request()))
 
     def method(resource: Any, /, *args: Any, **kwargs: Any) -> Any:
-        return (traced if is_chosen(openai_client(resource)) else original)(resource, *args, **kwargs)
+        return (traced if is_traced(openai_client(resource)) else original)(resource, *args, **kwargs)
 
     # Some of the originals are plain functions that return a coroutine, and libraries look at which.
     return traced if inspect.iscoroutinefunction(original) else method

@@ -1,4 +1,4 @@
-"""Which clients are traced."""
+"""Which model clients are traced, and whether every tool of a framework is."""
 
 import functools
 from collections.abc import Callable
@@ -6,15 +6,26 @@ from typing import Any
 
 _MARK = "_hajer_traced"
 _all = False
+# Under `hajer eval` the rest is traced too, through Hajer's private provider, so the app's exporters get nothing new.
+_rest = False
 
 
-def is_chosen(client: object) -> bool:
+def is_chosen(client: object = None) -> bool:
     return _all or hasattr(client, _MARK)
+
+
+def is_traced(client: object = None) -> bool:
+    return _rest or is_chosen(client)
 
 
 def choose_all() -> None:
     global _all
     _all = True
+
+
+def trace_the_rest_privately() -> None:
+    global _rest
+    _rest = True
 
 
 def choose(client: Any) -> None:

@@ -1,9 +1,9 @@
-"""Patching a module when the application imports it. A model library takes about a second to load."""
+"""Patching a module when the application imports it. A model library or a framework takes a second or more to load."""
 
 import importlib.util
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
@@ -22,6 +22,14 @@ def when_imported(name: str, patch: _Patch) -> None:
         _waiting[name] = patch
         if _FINDER not in sys.meta_path:
             sys.meta_path.insert(0, _FINDER)
+
+
+def is_of(value: object, classes: Container[tuple[str, str]]) -> bool:
+    """`isinstance` for classes that may not be imported, each given by its top package and its name."""
+    kind = type(value)
+    return kind.__module__ != "builtins" and any(
+        (str(each.__module__).partition(".")[0], each.__name__) in classes for each in kind.__mro__
+    )
 
 
 def _apply(patch: _Patch, module: ModuleType) -> None:

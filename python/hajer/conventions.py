@@ -1,0 +1,25 @@
+"""The attributes of a tool call's span, which the SDK writes and the span model reads."""
+
+TOOL_NAME = "gen_ai.tool.name"
+ARGUMENTS = "gen_ai.tool.call.arguments"
+RESULT = "gen_ai.tool.call.result"
+# The arguments with which a tool passed its call on, where they differ. What hides ARGUMENTS hides these too.
+INNER_ARGUMENTS = f"{ARGUMENTS}.inner"
+TOOL_ID = "hajer.tool.id"
+# Whose seam made the span.
+FRAMEWORK = "hajer.tool.framework"
+# The call's other names: a framework's for a declared tool, or a tool's own under a prefix.
+ALIASES = "hajer.tool.aliases"
+# A declared function's own name, by which the process that called it may know the tool, as an MCP client does.
+FUNCTION = "hajer.tool.function"
+# On another library's span: the id of the tool call's span that was open when it began.
+WITHIN = "hajer.tool.within"
+# The framework held the call back, as for approval, so the span is no tool call.
+SKIPPED = "hajer.tool.skipped"
+# On a second span of one call: the id of the span that stands for the call.
+ECHO_OF = "hajer.tool.echo_of"
+# On a local service's first span in a trace: the names of the tools that it traces.
+SERVICE_TOOLS = "hajer.service.tools"
+
+# A tool's layer is a framework's name, or one of these: `hajer.tool`, and a structured answer, for which nothing runs.
+DECLARATION, ANSWER = "declaration", "answer"

@@ -1,0 +1,50 @@
+"""A function under `hajer.tool`."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from hajer.conventions import DECLARATION
+from hajer.tracing import catalog, emitter
+from hajer.tracing.tool_call import Declared, ToolCall, mark
+from hajer.tracing.wrappers import traced
+
+if TYPE_CHECKING:
+    from hajer.tracing.scope import Scope
+
+
+def traced_tool(function: Callable[..., Any], declared: Declared) -> Callable[..., Any]:
+    hint = getattr(function, "__name__", None)
+
+    @functools.cache
+    def reader() -> Callable[..., Any]:
+        from hajer.tracing.arguments import arguments_reader
+
+        return arguments_reader(function)
+
+    def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> "Scope | None":
+        if pipeline := emitter.pipeline():
+            return pipeline.start_tool(
+                ToolCall(DECLARATION, declared.name, lambda: reader()(args, kwargs), declared, hint)
+            )
+        return None
+
+    wrapper = traced(function, begin)
+    # A framework's decorator below this one may have kept the function itself.
+    mark(function, declared)
+    mark(wrapper, declared)
+    catalog.register(DECLARATION, declared.name, function, lambda: _schema(function), lambda: declared)
+    return wrapper
+
+
+def _schema(function: Callable[..., Any]) -> dict[str, Any]:
+    parameters = inspect.signature(function).parameters.values()
+    return {
+        "properties": {
+            each.name: {} if each.default is each.empty else {"default": each.default}
+            for each in parameters
+            if each.name not in ("self", "cls")
+        },
+        "additionalProperties": any(each.kind is each.VAR_KEYWORD for each in parameters),
+    }

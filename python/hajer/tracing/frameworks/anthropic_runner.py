@@ -1,0 +1,25 @@
+"""The function tools of Anthropic's tool runner."""
+
+from typing import Any
+
+from hajer.tracing import catalog
+from hajer.tracing.frameworks.seams import after, trace_tools
+from hajer.tracing.tool_call import ToolCall, declared_on
+
+_LAYER = "anthropic"
+
+
+def patch(tools: Any) -> None:
+    for kind in (tools.BetaFunctionTool, tools.BetaAsyncFunctionTool):
+        trace_tools(kind, "call", _call)
+    catalog.traced_layers.add(_LAYER)
+    for kind in (tools.BetaFunctionTool, tools.BetaAsyncFunctionTool):
+        after(kind, "__init__", _register)
+
+
+def _call(tool: Any, input: object) -> ToolCall:
+    return ToolCall(_LAYER, tool.name, lambda: input, declared_on(tool, tool.func), is_proxy=True)
+
+
+def _register(tool: Any, /, *_: object, **__: object) -> None:
+    catalog.register(_LAYER, tool.name, tool.func, lambda: tool.input_schema, lambda: declared_on(tool, tool.func))

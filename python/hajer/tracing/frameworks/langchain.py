@@ -1,0 +1,116 @@
+"""LangChain, and so LangGraph: `BaseTool.run`, and the methods through which a chat model is implemented."""
+
+import functools
+from typing import TYPE_CHECKING, Any
+
+from hajer.conventions import ANSWER
+from hajer.tracing import catalog, internals
+from hajer.tracing.frameworks.seams import Function, after, in_subclasses, model_seam, offered_names, trace_tools
+from hajer.tracing.guard import guarded
+from hajer.tracing.tool_call import Declared, ToolCall, declared_on
+
+if TYPE_CHECKING:
+    from hajer.tracing.models.model_scope import Exchange
+    from hajer.tracing.tool_scope import ToolScope
+
+_LAYER = "langchain"
+
+
+def patch_tools(module: Any) -> None:
+    for name in ("run", "arun"):
+        trace_tools(module.BaseTool, name, _call)
+    catalog.traced_layers.add(_LAYER)
+    after(module.BaseTool, "__init__", _register)
+
+
+def _function(tool: Any) -> Any:
+    return getattr(tool, "func", None) or getattr(tool, "coroutine", None)
+
+
+def _declared(tool: Any) -> Declared | None:
+    return declared_on(
+        tool, getattr(tool, "func", None), getattr(tool, "coroutine", None), *internals.langchain_methods(tool)
+    )
+
+
+def _call(tool: Any, tool_input: Any, *_: object, **__: object) -> ToolCall:
+    def arguments() -> object:
+        if isinstance(tool_input, dict):
+            return internals.without_langchain_injections(tool, tool_input)
+        return {next(iter(tool.args), "input"): tool_input}
+
+    # An MCP adapter's tool has a function too, so any tool may be a proxy.
+    return ToolCall(_LAYER, tool.name, arguments, _declared(tool), is_proxy=True, read_result=_result)
+
+
+def _result(scope: "ToolScope", output: Any) -> object:
+    if getattr(output, "type", None) != "tool":
+        return output
+    if output.status == "error":
+        scope.fail("ToolException", str(output.content))
+    return output.content
+
+
+def _register(tool: Any, /, **_: object) -> None:
+    # `create_agent` makes a tool with no function for a structured response.
+    is_answer = hasattr(tool, "func") and not _function(tool)
+    layer = ANSWER if is_answer else _LAYER
+    catalog.register(layer, tool.name, _function(tool), lambda: _schema(tool), lambda: _declared(tool))
+
+
+def _schema(tool: Any) -> dict[str, Any] | None:
+    if isinstance(tool.args_schema, dict):
+        return tool.args_schema
+    # A tool of one string is offered to the model under another name than it has here.
+    return None if hasattr(tool, "func") and tool.args_schema is None else {"properties": tool.args}
+
+
+def patch_models(module: Any) -> None:
+    for name in internals.LANGCHAIN_MODEL_CALLS:
+        in_subclasses(module.BaseChatModel, name, lambda method: model_seam(method, _request, _read))
+    in_subclasses(module.BaseChatModel, "with_structured_output", _noting_the_answer)
+    module.BaseChatModel.with_structured_output = _noting_the_answer(module.BaseChatModel.with_structured_output)
+
+
+def _noting_the_answer(method: Function) -> Function:
+    @functools.wraps(method)
+    def with_structured_output(model: Any, /, *args: Any, **kwargs: Any) -> Any:
+        runnable = method(model, *args, **kwargs)
+        with guarded("noting a structured answer"):
+            schema = args[0] if args else kwargs.get("schema")
+            named = schema.get("function", schema) if isinstance(schema, dict) else {}
+            if name := named.get("name") or named.get("title") or getattr(schema, "__name__", None):
+                catalog.register(ANSWER, name)
+        return runnable
+
+    return with_structured_output
+
+
+def _request(model: Any, /, *_: object, **options: Any) -> dict[str, Any]:
+    names = (getattr(model, key, None) for key in ("model_name", "model", "model_id"))
+    name = next((each for each in names if isinstance(each, str)), type(model).__name__)
+    return {"model": name, "offered": offered_names(options.get("tools"))}
+
+
+def _read(exchange: "Exchange", output: Any) -> None:
+    """`output` is a whole result, or a chunk whose counts add to those before it."""
+    for generation in getattr(output, "generations", [output]):
+        message = generation.message
+        calls = getattr(message, "tool_call_chunks", None) or getattr(message, "tool_calls", ())
+        exchange.asked += [call["name"] for call in calls if call.get("name")]
+        facts = {
+            **(getattr(output, "llm_output", None) or {}),
+            **(generation.generation_info or {}),
+            **message.response_metadata,
+        }
+        exchange.provider = facts.get("model_provider") or exchange.provider
+        exchange.response_model = facts.get("model_name") or exchange.response_model
+        if usage := getattr(message, "usage_metadata", None):
+            details = usage.get("input_token_details") or {}
+            exchange.input_tokens = (exchange.input_tokens or 0) + usage["input_tokens"]
+            exchange.output_tokens = (exchange.output_tokens or 0) + usage["output_tokens"]
+            exchange.cache_read_tokens = (exchange.cache_read_tokens or 0) + (details.get("cache_read") or 0)
+            exchange.cache_write_tokens = (exchange.cache_write_tokens or 0) + (details.get("cache_creation") or 0)
+            # Each of several choices repeats the usage of the whole call.
+            if generation is not output:
+                break

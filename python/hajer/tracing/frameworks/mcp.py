@@ -1,0 +1,49 @@
+"""An MCP client session, of version 1 or 2. Every framework's MCP support goes through one."""
+
+import functools
+from typing import TYPE_CHECKING, Any
+
+from hajer.tracing import catalog
+from hajer.tracing.frameworks.seams import after_awaiting, trace_tools
+from hajer.tracing.tool_call import ToolCall
+
+if TYPE_CHECKING:
+    from hajer.tracing.tool_scope import ToolScope
+
+_LAYER = "mcp"
+
+
+def patch(module: Any) -> None:
+    trace_tools(module.ClientSession, "call_tool", _call)
+    catalog.traced_layers.add(_LAYER)
+    after_awaiting(module.ClientSession, "list_tools", _register)
+
+
+def _call(_: object, name: str, arguments: dict[str, Any] | None = None, *__: object, **___: object) -> ToolCall:
+    def continues(outer: ToolCall) -> bool:
+        """A framework may put the server's name before the tool's."""
+        return (
+            outer.is_proxy
+            and outer.name.endswith(f"_{name}")
+            and bool(outer.arguments and outer.arguments() == (arguments or {}))
+        )
+
+    return ToolCall(_LAYER, name, lambda: arguments or {}, continues=continues, read_result=_result)
+
+
+def _result(scope: "ToolScope", result: Any) -> object:
+    parts = getattr(result, "content", ())
+    text = "\n".join(part.text if part.type == "text" else f"<{part.type}>" for part in parts)
+    if _field(result, "is_error", "isError"):
+        scope.fail("tool_error", text)
+    return text or _field(result, "structured_content", "structuredContent")
+
+
+def _register(listing: Any) -> None:
+    for tool in listing.tools:
+        schema = _field(tool, "input_schema", "inputSchema")
+        catalog.register(_LAYER, tool.name, repr(list(schema.get("properties", ()))), functools.partial(dict, schema))
+
+
+def _field(model: Any, *spellings: str) -> Any:
+    return next((vars(model)[name] for name in spellings if name in vars(model)), None)

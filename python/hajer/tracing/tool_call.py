@@ -1,0 +1,52 @@
+"""A tool call, as one layer sees it. A call may pass through several: a framework, an MCP session, a declaration."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from hajer.tracing.tool_scope import ToolScope
+
+# functools.wraps copies it, so it shows through other decorators.
+_MARK = "__hajer_tool__"
+
+
+class Declared(NamedTuple):
+    id: str
+    name: str
+
+
+class ToolCall(NamedTuple):
+    layer: str
+    name: str
+    arguments: Callable[[], object] | None
+    declared: Declared | None = None
+    # A name that another layer may know it by.
+    hint: str | None = None
+    # Whether it is the given open call, passed on under any name or through this layer again.
+    continues: Callable[["ToolCall"], bool] | None = None
+    # For `continues`: what the framework knows this very call by, and whether the tool has no function of its own.
+    token: object = None
+    is_proxy: bool = False
+    # Whether its arguments are only the outer layer's, validated.
+    repeats_arguments: bool = False
+    # Gets what the layer returned, and gives the tool's result. It may fail the scope.
+    read_result: Callable[["ToolScope", Any], object] | None = None
+
+    @property
+    def names(self) -> list[str]:
+        return [self.declared.name, self.name] if self.declared else [self.name]
+
+
+def mark(holder: object, declared: Declared) -> None:
+    with suppress(TypeError):
+        vars(holder)[_MARK] = declared
+
+
+def declared_on(*holders: object) -> Declared | None:
+    """`holders` are a framework's tool and its functions."""
+    for holder in holders:
+        # A bound method shows its function's attributes.
+        if found := getattr(holder, "__dict__", {}).get(_MARK):
+            return found  # type: ignore[no-any-return]
+    return None

@@ -1,0 +1,144 @@
+"""A tool call's span. The layers that one call passes through share it. No method raises."""
+
+from typing import Any
+
+from opentelemetry import context, trace
+
+from hajer.conventions import (
+    ALIASES,
+    ARGUMENTS,
+    DECLARATION,
+    FRAMEWORK,
+    FUNCTION,
+    INNER_ARGUMENTS,
+    RESULT,
+    TOOL_ID,
+    TOOL_NAME,
+    WITHIN,
+)
+from hajer.tracing.arguments import arguments_json, result_text
+from hajer.tracing.guard import guarded, swallow
+from hajer.tracing.internals import attributes_of
+from hajer.tracing.scope import Scope
+from hajer.tracing.tool_call import ToolCall
+
+_OPEN = "hajer.tool_call"
+_MOST_ITEMS = 1000
+_RESULT_GUARD = guarded("recording a tool's result")
+
+
+def open_tool_call() -> "ToolScope | None":
+    return context.get_value(_OPEN)  # type: ignore[return-value]
+
+
+def link_to_open_call(span: Any) -> dict[str, str]:
+    """A tracer that works from callbacks, as OpenInference does, gives its span for the call a parent of its own."""
+    if (scope := open_tool_call()) and (id := scope.span.get_span_context().span_id) != getattr(
+        span.parent, "span_id", 0
+    ):
+        return {WITHIN: f"{id:016x}"}
+    return {}
+
+
+class ToolScope(Scope):
+    __slots__ = ("_captures", "_items", "_names", "_tracer", "call", "layers", "sent")
+
+    def __init__(self, tracer: trace.Tracer, call: ToolCall, captures_content: bool, is_private: bool) -> None:
+        super().__init__()
+        self.call, self._tracer, self._captures = call, tracer, captures_content
+        self._items: list[object] = []
+        self.layers, self._names = {call.layer}, dict.fromkeys(call.names)
+        attributes = self._arguments()
+        self.sent = attributes.get(ARGUMENTS)
+        first: Any = self._outer.get(_OPEN)
+        if first and first.takes(call):
+            # What the application declared must reach its exporters. The span model then counts the two as one.
+            if is_private or first._tracer is tracer:  # noqa: SLF001
+                self.span, self._borrowed = first.span, True
+                first.join(call, attributes)
+                return
+            self._names |= first._names  # noqa: SLF001
+        attributes |= self._identity()
+        if call.hint and trace.get_current_span(self._outer).get_span_context().is_remote:
+            attributes[FUNCTION] = call.hint
+        if is_private or not self._borrow(attributes):
+            self.start(tracer, f"execute_tool {attributes[TOOL_NAME]}", attributes)
+        self._inner = context.set_value(_OPEN, self, self._inner)
+
+    def is_named(self, name: str | None) -> bool:
+        return name in self._names
+
+    def takes(self, call: ToolCall) -> bool:
+        """Whether that call is this one, a layer further in. A layer that comes again is a new call."""
+        again = call.layer in self.layers
+        if call.continues and call.continues(self.call):
+            taken = not again or call.token is not None
+        else:
+            taken = not again and any(map(self.is_named, (*call.names, call.hint)))
+        if taken := taken and self.span.is_recording():
+            self.layers.add(call.layer)
+        return taken
+
+    def join(self, call: ToolCall, attributes: dict[str, Any]) -> None:
+        with guarded("tracing a tool call"):
+            # The tool's own function also gets what the framework injects, such as the app's dependencies.
+            repeats = call.repeats_arguments or (call.declared is not None and call.declared is self.call.declared)
+            if (inner := attributes.pop(ARGUMENTS, self.sent)) != self.sent and not repeats:
+                attributes[f"{INNER_ARGUMENTS}{len(self.layers) - 1}" if self.sent else ARGUMENTS] = inner
+            self._names |= dict.fromkeys(call.names)
+            self.call = self.call._replace(declared=self.call.declared or call.declared)
+            attributes = self._identity() | ({} if repeats else attributes)
+            self.span.update_name(f"execute_tool {attributes[TOOL_NAME]}")
+            self.span.set_attributes(attributes)
+
+    def returned(self, value: object) -> None:
+        with _RESULT_GUARD:
+            result = self.call.read_result(self, value) if self.call.read_result else value
+            if self._captures and result is not None:
+                self.span.set_attribute(RESULT, result_text(result))
+
+    def yielded(self, item: object) -> None:
+        if self._captures and len(self._items) < _MOST_ITEMS:
+            self._items.append(item)
+
+    def end(self, error: BaseException | None) -> None:
+        if self._items:
+            self.returned(self._items)
+        super().end(error)
+
+    def _arguments(self) -> dict[str, Any]:
+        try:
+            read = self._captures and self.call.arguments
+            return {ARGUMENTS: arguments_json(read())} if read else {}
+        except Exception as error:
+            swallow(error, f"recording the arguments of `execute_tool {self.call.names[0]}`")
+            return {"hajer.arguments.lost": type(error).__name__}
+
+    def _identity(self) -> dict[str, Any]:
+        declared, name = self.call.declared, self.call.names[0]
+        attributes: dict[str, Any] = {"gen_ai.operation.name": "execute_tool", TOOL_NAME: name}
+        if declared:
+            attributes[TOOL_ID] = declared.id
+        if frameworks := self.layers - {DECLARATION}:
+            attributes[FRAMEWORK] = self.call.layer if self.call.layer in frameworks else min(frameworks)
+        if len(self._names) > 1:
+            attributes[ALIASES] = [each for each in self._names if each != name]
+        return attributes
+
+    def _borrow(self, attributes: dict[str, Any]) -> bool:
+        """Take over a library's span for this very call, as Anthropic's tool runner and ADK make."""
+        span = trace.get_current_span(self._outer)
+        known = attributes_of(span)
+        if TOOL_ID in known or FRAMEWORK in known or not span.is_recording():
+            return False
+        name = known.get(TOOL_NAME) if known.get("gen_ai.operation.name") == "execute_tool" else None
+        if name is None and (title := getattr(span, "name", "")).startswith("execute_tool "):
+            name = title.removeprefix("execute_tool ")
+        if name is None or (name not in self._names and name != self.call.hint):
+            return False
+        self._names[name] = None
+        self.span, self._borrowed = span, True
+        with guarded("tracing a tool call"):
+            span.update_name(f"execute_tool {attributes[TOOL_NAME]}")
+            span.set_attributes(attributes | self._identity())
+        return True
