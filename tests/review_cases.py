@@ -42,6 +42,7 @@ def calling(*tools, arguments="{}", components=()):
                 "gen_ai.tool.name": tool,
                 "hajer.tool.id": f"tool_{tool}",
                 "gen_ai.tool.call.arguments": arguments,
+                "gen_ai.tool.call.result": f"did {arguments}",
             },
         )
         for tool in tools

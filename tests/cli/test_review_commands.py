@@ -100,6 +100,7 @@ def test_show_explains_a_result_from_a_copy_of_its_payload(hajer, kept, tmp_path
         "+0 ms 30 ms workflow wf_orders",
         "+10 ms 4 ms execute_tool track",
         'arguments: {"order": "A-1"}',
+        'result: did {"order": "A-1"}',
         "error: KeyError: A-1",
     ]
     [result] = printed(hajer("show", run_id, "--test", "late", "--json"))["runs"][0]["results"]

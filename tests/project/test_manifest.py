@@ -35,6 +35,8 @@ def test_a_manifest_reads_the_same_however_it_was_saved(tmp_path, saved):
     ("old", "new", "message"),
     [
         ("version: 1", "version: 2", ":1: version must be 1"),
+        ("version: 1", "version: 1\ntools: refund", ":2: tools must be a list"),
+        ("version: 1", "version: 1\ntools: [{name: refund}]", ":2: tools[0] must be a string"),
         ("version: 1", "", "version is required"),
         ("suites:", "suits:", ":2: suits is not a known key"),
         ("id: a,", "id: a, id: b,", ":3: suites[0].id is given twice"),
@@ -49,7 +51,7 @@ def test_a_manifest_reads_the_same_however_it_was_saved(tmp_path, saved):
         ("wf}", "wf", "not valid YAML"),
         ("Café", "x" * 300_000, "over 256 KiB"),
     ],
-    ids=range(14),
+    ids=range(16),
 )
 def test_a_mistake_names_file_line_and_key(tmp_path, old, new, message):
     (tmp_path / "link.yaml").symlink_to(__file__)

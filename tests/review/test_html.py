@@ -75,7 +75,13 @@ def test_the_file_refers_to_nothing_outside_itself_and_has_no_inline_handlers_or
 def test_no_text_changes_the_structure_of_a_result(text):
     def filled(value):
         value = f"x{value}"
-        attributes = {value: value, "gen_ai.tool.call.arguments": value, "error.type": value, "list": [value]}
+        attributes = {
+            value: value,
+            "gen_ai.tool.call.arguments": value,
+            "gen_ai.tool.call.result": value,
+            "error.type": value,
+            "list": [value],
+        }
         check = {"type": value, "metric": value, "passed": False, "score": 0.5, "reason": value, "weight": 2}
         keys = dict.fromkeys(("description", "output", "workflowId", "generatedBy", "traceId"), value)
         keys |= {"spans": [make_span(value, attributes=attributes)], "assertions": [check], "error": value}

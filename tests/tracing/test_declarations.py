@@ -334,3 +334,21 @@ def test_arguments_that_all_refer_to_each_other_are_given_up_on(spans, monkeypat
 )
 def test_json_arguments_are_recorded_exactly(value):
     assert json.loads(arguments_json({"value": value})) == {"value": value}
+
+
+def test_a_result_is_recorded_like_the_arguments(spans, monkeypatch):
+    monkeypatch.setenv("HAJER_CAPTURE_CONTENT", "1")
+
+    @dataclasses.dataclass
+    class Account:
+        name: str
+        pin: str = dataclasses.field(repr=False)
+
+    echo = hajer.tool("echo")(lambda value: value)
+    for value in ("as it is", Account("A", "4711"), object(), None, "x" * 2_000_000):
+        assert echo(value) is value
+    assert list(hajer.tool("count")(lambda: (yield from (1, 2)))()) == [1, 2]
+    assert [span.attributes.get("gen_ai.tool.call.result") for span in spans()] == [
+        *("as it is", '{"name": "A", "pin": "<hidden>"}', "<object>", None, "<too large>", "[1, 2]")
+    ]
+    assert "4711" not in str([span.attributes for span in spans()][1])

@@ -151,7 +151,7 @@ def test_a_stuck_platform_costs_bounded_memory_and_holds_up_nothing(platform, mo
         with hajer.tool("t"):
             span = trace.get_current_span()
             span.set_attribute("db.rows", [f"{number}" * 2000])
-            span.add_event("read", {"text": {"deep": f"{number}" * 2000}})
+            span.add_event("read", {"text": [f"{number}" * 2000]})
     held, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     released.set()

@@ -13,7 +13,7 @@ from openai import AsyncOpenAI
 from opentelemetry.instrumentation.genai.openai import chat_wrappers, response_wrappers, utils
 from opentelemetry.instrumentation.genai.openai import response_extractors as extractors
 from opentelemetry.util.genai.handler import TelemetryHandler
-from opentelemetry.util.genai.stream import AbandonedStreamError, finalize_on_close
+from opentelemetry.util.genai.stream import AbandonedStreamError, finalize_on_aclose, finalize_on_close
 
 from hajer._version import __version__
 from hajer.tracing import internals
@@ -57,6 +57,13 @@ class _ChatStream(chat_wrappers.ChatStreamWrapper):
         return finalize_on_close(response, finalize) if finalize else response
 
 
+class _AsyncChatStream(chat_wrappers.AsyncChatStreamWrapper):
+    @property
+    def response(self) -> Any:
+        response, finalize = self.__wrapped__.response, internals.stream_finalizer(self)
+        return finalize_on_aclose(response, finalize) if finalize else response
+
+
 def _proxy_class(base: type, *, is_async: bool) -> type:
     """The base claims the methods of both kinds of stream, which misleads code that asks with hasattr."""
     absent = ("__enter__", "__exit__", "__iter__") if is_async else ("__aenter__", "__aexit__")
@@ -68,7 +75,7 @@ _STREAMS: dict[tuple[str, bool], Any] = {
     kind: _proxy_class(proxy, is_async=kind[1])
     for kind, proxy in {
         ("Completions", False): _ChatStream,
-        ("Completions", True): chat_wrappers.AsyncChatStreamWrapper,
+        ("Completions", True): _AsyncChatStream,
         ("Responses", False): response_wrappers.ResponseStreamWrapper,
         ("Responses", True): response_wrappers.AsyncResponseStreamWrapper,
     }.items()
