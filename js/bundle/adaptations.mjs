@@ -157,7 +157,7 @@ export const REQUIRED = [
   },
 ];
 
-/** @type {Adaptation[]} Each only buys speed, and is left out if it does not fit. docs/engine.md has their gains. */
+/** @type {Adaptation[]} Each only buys speed, and is left out if it does not fit. docs/engine.md has the gain. */
 export const OPTIONAL = [
   {
     // Nothing reads the database after a run, so it is opened only by features that store blobs.
