@@ -37,6 +37,13 @@ export const REQUIRED = [
     ],
   },
   {
+    name: "filtered-conversations",
+    edits: [
+      wrap("filterTests", "hajer.withEarlierTurns(await original(...args), args[0].tests, args[0])"),
+      wrap("filterByRange", "hajer.withEarlierTurns(original(...args), args[0])"),
+    ],
+  },
+  {
     name: "scheduling",
     edits: [
       replace("this.executeEvalSteps(", () => "hajer.executeSteps((steps) => this.executeEvalSteps(steps), this, "),

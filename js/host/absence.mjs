@@ -11,7 +11,7 @@ import { aliasesOf } from "./steps.mjs";
 
 const EVERY_TOOL = "*";
 const FIX =
-  "declare it with @hajer.tool, or, if its spans come from another service or a `with` block, list it under `tools:` in hajer.yaml";
+  "declare it with @hajer.tool in a module that the provider imports at its top, or, if its spans come from another service or a `with` block, list it under `tools:` in hajer.yaml";
 
 /**
  * @param {string} type @param {Loose} params Those of an assertion that has passed. @param {Call} call @param {Engine} engine
@@ -24,21 +24,34 @@ export function whyAbsenceIsUnproven(type, params, call, engine) {
   if (!patterns) return undefined;
   const known = knownTools(call);
   const cause =
-    patterns.map((pattern) => whyUnknown(pattern, known, type, engine)).find(Boolean) ??
-    (type === "trace-span-count" && whyMisnamed(value.pattern, spans, engine));
-  if (cause) return UNKNOWN + cause;
+    (type === "trace-span-count" && whyMisnamed(value.pattern, known, spans, engine)) ||
+    patterns.map((pattern) => whyUnknown(pattern, known, type, engine)).find(Boolean);
+  const blindness =
+    patterns.length || type !== "trace-span-count" || value.pattern.startsWith("*")
+      ? whyBlind(call, !patterns.length)
+      : undefined;
+  if (blindness || cause) return blindness ?? UNKNOWN + cause;
+  if (type !== "trajectory:tool-args-match") return undefined;
   const tools = known.map(({ tool }) => tool).filter((tool) => answersTo(tool, patterns[0] ?? "", engine));
-  return (
-    whyBlind(call) ??
-    (type === "trajectory:tool-args-match" ? whyArgumentsAreUnproven(value, tools, spans, call, engine) : undefined)
-  );
+  return whyArgumentsAreUnproven(value, tools, spans, call, engine);
 }
 
-/** Any claim that a tool did not run is void once the model has asked for one that nothing traces. @param {Call} call */
-export function whyBlind({ sight, engineTools }) {
+/**
+ * Any claim that a tool did not run is void once the model has asked for one that nothing traces.
+ * @param {Call} call @param {boolean} isAboutAny Whether the claim may be about any tool, as a script's is.
+ */
+export function whyBlind({ sight, engineTools }, isAboutAny) {
   const unseen = sight?.unseen.filter((name) => !engineTools?.includes(name)) ?? [];
-  if (!unseen.length) return undefined;
-  return `${UNKNOWN}the model asked for ${unseen.join(", ")}, which Hajer cannot see; declare it with @hajer.tool, or list it under \`tools:\` in hajer.yaml if it is only a structured answer, or is traced in another service or a \`with\` block`;
+  if (unseen.length) {
+    return `${UNKNOWN}the model asked for ${unseen.join(", ")}, and Hajer cannot see whether that ran; declare it with @hajer.tool, as a decorator. If it is only the model's way to give a structured answer, list it under \`answers:\` in hajer.yaml.`;
+  }
+  const doubted = isAboutAny && sight?.tools.find(({ doubt }) => doubt);
+  return doubted ? UNKNOWN + mayHaveRun(doubted) : undefined;
+}
+
+/** @param {KnownTool} known */
+function mayHaveRun({ tool, doubt }) {
+  return `${tool.name} may have run unseen: ${doubt}`;
 }
 
 /**
@@ -70,8 +83,7 @@ function forbiddenTools(type, value, inverse, spans, engine) {
     }
     case "trace-span-count":
       if (!hasCeiling) return undefined;
-      if (value.pattern.toLowerCase().startsWith(SPAN.trim())) return [value.pattern];
-      return value.pattern.startsWith("*") ? [] : undefined;
+      return value.pattern.toLowerCase().startsWith(SPAN.trim()) ? [value.pattern] : [];
     default:
       return undefined;
   }
@@ -81,8 +93,8 @@ function forbiddenTools(type, value, inverse, spans, engine) {
 function whyUnknown(pattern, known, type, engine) {
   const named = known.filter(({ tool }) => answersTo(tool, pattern, engine));
   const isEvery = /^(execute_tool ?)?\*$/.test(pattern);
-  const doubted = named.find(({ doubt, mayBeAnAnswer }) => doubt && !(isEvery && mayBeAnAnswer));
-  if (doubted) return `${doubted.tool.name} may have run unseen: ${doubted.doubt}`;
+  const doubted = named.find(({ doubt }) => doubt);
+  if (doubted) return mayHaveRun(doubted);
   if (named.length) return undefined;
   if (isEvery) return `Hajer knows no tool of this application, so it would see no call; for each tool, ${FIX}`;
   const wanted = pattern.replace(SPAN, "");
@@ -92,20 +104,25 @@ function whyUnknown(pattern, known, type, engine) {
   const nearest = names.length
     ? `The nearest: ${nearestOf(wanted, names, engine).join(", ")}`
     : "It knows no tool of this application";
-  const retype = type === "trajectory:step-count" ? " If the step is no tool, give its `type`." : "";
+  const retype = type === "trajectory:step-count" ? " If the step is no tool, give its `type`, such as `span`." : "";
   return `Hajer would not see a call of ${wanted}. ${nearest}. Correct the name, ${FIX}.${retype}`;
 }
 
-/** A span has one of its call's names. @param {string} pattern @param {Loose[]} spans @param {Engine} engine */
-function whyMisnamed(pattern, spans, { matches }) {
-  const missed = spans.find(
-    (span) =>
-      span.tool &&
-      !matches(span.name, pattern) &&
-      [span.tool, ...aliasesOf(span)].some((name) => matches(SPAN + name, pattern)),
-  );
+/**
+ * A tool's span is named for one of the call's names, after a prefix.
+ * @param {string} pattern @param {KnownTool[]} known @param {Loose[]} spans @param {Engine} engine
+ */
+function whyMisnamed(pattern, known, spans, engine) {
+  const ran = spans
+    .filter(({ tool }) => tool)
+    .map((span) => ({ name: span.tool, aliases: aliasesOf(span), title: span.name }));
+  const tools = [...ran, ...known.map(({ tool }) => ({ ...tool, title: SPAN + tool.name }))];
+  const wanted = pattern.replace(SPAN, "");
+  const missed = tools.find((tool) => answersTo(tool, wanted, engine) && !engine.matches(tool.title, pattern));
+  // A pattern such as `chat *` or `db*` may be about other spans.
   return (
     missed &&
-    `that tool ran, and its span is named ${missed.name}; use trajectory:tool-used, which takes any of its names`
+    !/[*?]/.test(pattern) &&
+    `the span of that tool is named ${missed.title}; use trajectory:tool-used, which takes any of its names`
   );
 }

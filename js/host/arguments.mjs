@@ -52,24 +52,52 @@ export function whyArgumentsAreUnproven(value, tools, spans, call, engine) {
   }
   const readings = withEveryReading(own, call).map(argumentsOf);
   const cause =
-    whyNoSuchArguments(forbidden, tools, readings, engine) ??
+    whyNoSuchArguments(value, tools, readings, engine) ??
     readings.map((each) => nearMiss(each, forbidden)).find(Boolean);
   return cause && UNKNOWN + cause;
 }
 
-/** @param {unknown} forbidden @param {TracedTool[]} tools @param {unknown[]} readings @param {Engine} engine */
-function whyNoSuchArguments(forbidden, tools, readings, engine) {
-  if (!tools.every(({ parameters }) => parameters)) return undefined;
-  const names = [
-    ...tools.flatMap(({ parameters }) => parameters ?? []),
-    ...readings.filter(hasParts).flatMap(Object.keys),
-  ];
-  if (!hasParts(forbidden))
-    return `${tools[0].name} takes its arguments by name; write args: {${names[0] ?? "name"}: …}`;
-  const unknown = Object.keys(forbidden).find((key) => !names.includes(key));
-  if (unknown === undefined) return undefined;
-  const nearest = names.length ? `The nearest: ${nearestOf(unknown, names, engine).join(", ")}` : "It has none";
-  return `${tools[0].name} has no argument ${unknown}. ${nearest}. Correct the name.`;
+/** @param {Loose} value @param {TracedTool[]} tools @param {unknown[]} readings @param {Engine} engine */
+function whyNoSuchArguments(value, tools, readings, engine) {
+  const forbidden = value.args ?? value.arguments;
+  const shapes = tools.map(({ parameters }) => parameters);
+  if (!hasParts(forbidden) && shapes.every(Boolean))
+    return `${tools[0].name} takes its arguments by name; write args: {${Object.keys(shapes[0] ?? {})[0] ?? "name"}: …}`;
+  const ignored = [value.ignore ?? []].flat().filter((name) => !/[*?]/.test(name));
+  const named = {
+    ...Object.fromEntries(ignored.map((name) => [name, null])),
+    ...value.defaults,
+    .../** @type {Loose} */ (forbidden),
+  };
+  const unknown = unknownName(named, shapes, readings);
+  if (!unknown) return undefined;
+  const nearest = unknown.names.length
+    ? `The nearest: ${nearestOf(unknown.name, unknown.names, engine).join(", ")}`
+    : "It has none";
+  return `${tools[0].name} has no argument ${unknown.name}. ${nearest}. Correct the name.`;
+}
+
+/**
+ * @param {unknown} wanted @param {(Loose | null)[]} shapes The names that it can have, by each tool.
+ * @param {unknown[]} seen What calls had in its place.
+ * @returns {{name: string, names: string[]} | undefined}
+ */
+function unknownName(wanted, shapes, seen) {
+  if (!hasParts(wanted) || !shapes.length || !shapes.every(hasParts)) return undefined;
+  if (Array.isArray(wanted)) return wanted.map((each) => unknownName(each, shapes, seen.flat())).find(Boolean);
+  const objects = seen.filter(hasParts);
+  const names = [...shapes, ...objects].flatMap((each) => Object.keys(each));
+  return Object.entries(wanted)
+    .map(([name, inner]) => {
+      if (!names.includes(name)) return { name, names };
+      const own = shapes.filter((shape) => Object.hasOwn(shape, name));
+      return unknownName(
+        inner,
+        own.map((shape) => shape[name]),
+        objects.map((each) => each[name]),
+      );
+    })
+    .find(Boolean);
 }
 
 /** The call had the forbidden arguments but for a name's spelling or a value's type. @param {unknown} seen @param {unknown} forbidden */
@@ -82,7 +110,8 @@ function nearMiss(seen, forbidden) {
 
 /** @param {unknown} value @returns {unknown} */
 function loosely(value) {
-  if (!hasParts(value)) return String(value);
+  if (typeof value === "string" && /^-?(0|[1-9]\d{0,14})\.\d+$/.test(value)) return String(Number(value));
+  if (!hasParts(value)) return String(value).replace(/^(true|false)$/i, (word) => word.toLowerCase());
   return Object.fromEntries(
     Object.entries(value).map(([key, each]) => [key.replace(/[_-]/g, "").toLowerCase(), loosely(each)]),
   );

@@ -8,33 +8,35 @@ import { withEveryReading } from "./arguments.mjs";
 import { calls, traceIdOf } from "./calls.mjs";
 import { ask } from "./channel.mjs";
 import { graded, refusal } from "./grading.mjs";
+import { COUNTS_STEPS } from "./trace-use.mjs";
+import { ValueError, valueReader } from "./values.mjs";
 
 /**
  * @typedef {object} Engine The engine's own parts.
  * @property {Loose} handlers By assertion type.
  * @property {(name: string, pattern: string) => boolean} matches
  * @property {(left: string, right: string) => number} distance
- * @property {(filters: undefined, throwOnUndefined: boolean) => Loose} templates
+ * @property {(filters: Loose, throwOnUndefined: boolean) => Loose} templates
  */
 
-/** @param {Engine} engine */
-export function adaptAssertions(engine) {
+/** @param {Engine} engine @param {Loose} filters The suite's, for templates. */
+export function adaptAssertions(engine, filters) {
   const { handlers } = engine;
-  const templates = engine.templates(undefined, true);
+  const valueOf = valueReader((isStrict) => engine.templates(filters, isStrict));
   const { cost, "trajectory:tool-used": toolUsed } = handlers;
   handlers.cost = (/** @type {Loose} */ params) => (params.cost == null ? priced(cost, params) : cost(params));
-  for (const type of Object.keys(handlers).filter((each) => /^(trace-|trajectory:(?!goal))/.test(each))) {
+  for (const type of Object.keys(handlers).filter((each) => COUNTS_STEPS.test(each))) {
     const handle = handlers[type];
     handlers[type] = (/** @type {Loose} */ given) => {
-      const { trace, vars } = given.assertionValueContext;
+      const { trace } = given.assertionValueContext;
       const call = calls.get(trace?.traceId);
       if (!call?.isCorrelated) return handle(given);
-      let value = given.renderedValue;
+      let value;
       try {
-        if (given.valueFromScript === undefined) value = renderedInside(value, templates, vars);
+        value = valueOf(given);
       } catch (error) {
-        const reason = `[E_TEMPLATE] ${/** @type {Error} */ (error).message}`;
-        return refusal(call, reason, given.assertion);
+        if (error instanceof ValueError) return refusal(call, error.message, given.assertion);
+        throw error;
       }
       const params = { ...given, renderedValue: value, assertion: { ...given.assertion, value } };
       /** @type {Loose} */
@@ -69,32 +71,6 @@ function verdict(type, handle, params, call, toolUsed) {
     return again.pass === result.pass ? result : again;
   }
   return result;
-}
-
-/**
- * The engine renders a value that is a string or a list of strings, and none deeper. A template that is one variable
- * keeps its type.
- * @param {any} value @param {Loose} templates @param {Loose} vars @returns {any}
- */
-function renderedInside(value, templates, vars) {
-  /** @param {any} part @returns {any} */
-  function render(part) {
-    if (Array.isArray(part)) return part.map(render);
-    if (part?.constructor === Object)
-      return Object.fromEntries(Object.entries(part).map(([key, each]) => [key, render(each)]));
-    if (typeof part !== "string" || !/\{[{%]/.test(part)) return part;
-    try {
-      const path = /^\{\{\s*([A-Za-z_]\w*(?:\.\w+)*)\s*\}\}$/.exec(part)?.[1].split(".");
-      const variable = path?.reduce((found, key) => found?.[key], vars);
-      return variable === undefined ? templates.renderString(part, vars) : variable;
-    } catch {
-      throw new Error(
-        `${JSON.stringify(part)} cannot be rendered; define its variables under vars:, or put literal text in {% raw %}…{% endraw %}`,
-      );
-    }
-  }
-  if (typeof value === "string") return value;
-  return Array.isArray(value) ? value.map((each) => (typeof each === "string" ? each : render(each))) : render(value);
 }
 
 /** With no cost from the provider, the trace's model calls give it. @param {(params: Loose) => Loose} handle @param {Loose} params */

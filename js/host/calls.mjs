@@ -62,12 +62,17 @@ export async function callProvider(call, step) {
     calls.set(traceId, record);
     tell({ kind: "begin", trace: traceId });
   }
+  const named = record.conversation?.isNamed ? record.conversation : undefined;
+  const isLost = named?.lacksATurn;
   try {
+    if (isLost) throw new Error("this conversation's memory is lost: an earlier turn timed out");
+    if (named) named.lacksATurn = true;
     const result = await call(step);
     record.response = result.response;
     // The worker's own clock leaves out waiting for a worker and starting one.
     return { ...result, latencyMs: record.latencyMs ?? result.latencyMs };
   } finally {
+    if (named && !isLost) named.lacksATurn = abortSignal?.aborted;
     record.engineTools = toolsRunByEngine(record.provider);
     const runner = record.runner ?? (record.response?.cached ? "cache" : record.engineTools ? "engine" : "service");
     const fetches = Boolean(run.config.tracing?.provider);

@@ -14,17 +14,35 @@ import { run } from "./run.mjs";
  * @property {Loose[]} turns
  * @property {boolean} isNamed By a `conversationId`. Otherwise it only shares the prompts' `_conversation`.
  * @property {Map<string, import("./worker.mjs").Worker>} workers By script and Python.
+ * @property {boolean} [lacksATurn] Set from the start of a turn's call until it has ended in time.
  * @property {PromiseWithResolvers<void>} over Resolved after its last turn's call.
  */
 
 /** @type {Map<string, Conversation>} By each turn's `<testIdx>-<promptIdx>`. */
 export const conversations = new Map();
 
-/** Returns the errors. @param {PlannedTest[]} tests */
-export function planConversations(tests) {
+/** Returns the errors. @param {PlannedTest[]} tests @param {Loose} templates */
+export function planConversations(tests, templates) {
+  /** @type {string[]} */
   const errors = [];
-  for (const [name, turns] of Map.groupBy(tests, ({ conversation }) => conversation)) {
-    if (name === null) continue;
+  /** A template gives each of a scenario's configs, say, a conversation of its own. @param {Loose} step @param {string} name */
+  const idOf = ({ test }, name) => {
+    const id = String(test.metadata?.conversationId);
+    try {
+      return id.includes("{") ? templates.renderString(id, test.vars ?? {}) : id;
+    } catch {
+      errors.push(
+        `[E_TEMPLATE] ${name}: its conversationId ${JSON.stringify(id)} cannot be rendered; define its variables under vars:`,
+      );
+      return id;
+    }
+  };
+  const parts = tests
+    .filter(({ conversation }) => conversation !== null)
+    .flatMap((test) =>
+      [...Map.groupBy(test.steps, (step) => idOf(step, test.name))].map(([id, steps]) => ({ ...test, id, steps })),
+    );
+  for (const turns of Map.groupBy(parts, ({ id }) => id).values()) {
     const given = turns[0].steps[0].test.metadata?.conversationId;
     const isNamed = isNamedBy(given);
     const odd = turns.find((turn) => repeatsOf(turn) !== repeatsOf(turns[0]));
@@ -47,12 +65,36 @@ export function planConversations(tests) {
     }
   }
   run.interleaves = tests.some(({ storesOutput }) => storesOutput);
-  return errors;
+  return [...new Set(errors)];
 }
 
 /** The engine gives every scenario an id, which means nothing unless a prompt reads the history. @param {unknown} id */
 export function isNamedBy(id) {
   return id !== undefined && id !== null && id !== "" && !/^__scenario_\d+__$/.test(String(id));
+}
+
+/**
+ * What the engine's filters kept, with the earlier turns that it needs, in the suite's order.
+ * @param {Loose[]} kept @param {Loose[]} tests @param {Loose} [owner] The suite or the scenario, which may give every test an id.
+ */
+export function withEarlierTurns(kept, tests = [], owner = {}) {
+  const shared = [owner.defaultTest, ...[owner.config ?? []].flat()]
+    .map((each) => each?.metadata?.conversationId)
+    .find(isNamedBy);
+  const idOf = (/** @type {Loose} */ test) =>
+    [test.metadata?.conversationId ?? shared].filter(isNamedBy).map(String)[0];
+  if (kept === tests || !kept.some(idOf)) return kept;
+  const [all, wanted, needed] = [new Set(tests), new Set(kept), new Set()];
+  // A filter on earlier results gives copies, whose place is not known.
+  for (const copy of kept.filter((test) => !all.has(test) && idOf(test))) {
+    wanted.delete(copy);
+    needed.add(idOf(copy));
+  }
+  const taken = tests.toReversed().filter((test) => {
+    if (wanted.has(test) && idOf(test)) needed.add(idOf(test));
+    return wanted.delete(test) || needed.has(idOf(test));
+  });
+  return [...taken.reverse(), ...wanted];
 }
 
 /** @param {PlannedTest} test */

@@ -10,7 +10,7 @@ import { ask } from "./channel.mjs";
 import { run } from "./run.mjs";
 import { whileWatched } from "./slots.mjs";
 import { keepSpans, traces } from "./store.mjs";
-import { NEVER, readsCost, SURELY, TRACE_TYPE, traceUse } from "./trace-use.mjs";
+import { COUNTS_STEPS, NEVER, PERHAPS, readsCost, SURELY, traceUse } from "./trace-use.mjs";
 
 /** @param {string} traceId */
 export async function loadTrace(traceId) {
@@ -71,12 +71,19 @@ function tripwire(spans, touched) {
  */
 export async function runAssertion(assert, options) {
   const call = calls.get(options.traceId);
-  const blindness = call?.isCorrelated && !TRACE_TYPE.test(options.assertion.type) && whyBlind(call);
+  // What a script or a judge finds in a trace may rest on a tool's absence.
+  const blindness = call?.isCorrelated && !COUNTS_STEPS.test(options.assertion.type) && whyBlind(call, true);
   const use = call?.problem || call?.contest || blindness ? traceUse([options.assertion], run.config.basePath) : NEVER;
   if (call?.problem && use === SURELY) return refusal(call, call.problem, options.assertion);
-  const result = await assert(options);
-  // What a script finds in a trace may rest on a tool's absence.
-  if (blindness && use === SURELY && result.pass) return refusal(call, blindness, options.assertion);
+  let hasRead = use === SURELY;
+  const { traceData } = options;
+  const isWired = blindness && use === PERHAPS && traceData;
+  const result = await assert(
+    isWired
+      ? { ...options, traceData: { ...traceData, spans: tripwire(traceData.spans, () => (hasRead = true)) } }
+      : options,
+  );
+  if (blindness && hasRead && result.pass) return refusal(call, blindness, options.assertion);
   if (!call?.contest || use === NEVER) return result;
   const { pass, score } = await assert({ ...options, traceData: call.contest.trace });
   return pass === result.pass && score === result.score

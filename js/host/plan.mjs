@@ -29,7 +29,7 @@ export function select(steps, suite, store, engine) {
   const { readsHistory, handlers } = engine;
   run.setting = engine.setting;
   run.errors.push(...detach(suite));
-  adaptAssertions(engine);
+  adaptAssertions(engine, suite.nunjucksFilters);
   const tests = gather(steps, suite.prompts.some(readsHistory));
   const { matching, selected } = selectTests(tests, run.options);
   const kept = selected.flatMap((test) => test.steps);
@@ -39,7 +39,10 @@ export function select(steps, suite, store, engine) {
   run.readsTraces =
     suite.extensions?.length > 0 ||
     kept.some(({ test }) => traceUse(test.assert, run.config.basePath) !== NEVER || readsCost(test.assert));
-  run.errors.push(...missingScripts(providers), ...planConversations(selected));
+  run.errors.push(
+    ...missingScripts(providers),
+    ...planConversations(selected, engine.templates(suite.nunjucksFilters, true)),
+  );
   if (run.options.check) run.errors.push(...selected.flatMap((test) => unknownTypes(test, handlers)));
   tell({
     kind: "plan",

@@ -107,13 +107,12 @@ export interface TracedTool {
   aliases: Array<string>;
   id?: string;
   layer: string;
-  parameters: Array<string> | null;
+  parameters: Record<string, any> | null;
   defaults: Record<string, any>;
 }
 export interface KnownTool {
   tool: TracedTool;
   doubt: string | null;
-  mayBeAnAnswer?: boolean;
 }
 export interface Sight {
   tools: Array<KnownTool>;

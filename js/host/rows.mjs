@@ -16,8 +16,11 @@ const held = new Map();
 /** The engine's store keeps only the rows that something will read. @param {Loose} store @param {Loose} suite @param {Loose[]} steps */
 export function takeRows(store, suite, steps) {
   if (steps.some(({ test }) => isCompared(test))) suite.extensions.unshift(hookReference("./rows.mjs", "afterAll"));
+  // At `maxEvalTimeMs` the engine adds a second row for a test that it has just stopped.
+  const taken = new Set();
   const append = store.appendResult.bind(store);
   store.appendResult = async (/** @type {Loose} */ row) => {
+    if (taken.size === taken.add(keyOf(row)).size) return;
     calls.get(keyOf(row))?.graded?.resolve();
     if (run.keepsRows && row.traceId) await refresh(row.traceId);
     if (isCompared(row.testCase)) held.set(keyOf(row), row);

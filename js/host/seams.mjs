@@ -5,6 +5,7 @@ import { dismissSpare } from "./spare.mjs";
 
 export { callProvider, usersCode } from "./calls.mjs";
 export { adoptTracingBlock, configsRead, optionsResolved } from "./configs.mjs";
+export { withEarlierTurns } from "./conversations.mjs";
 export { database, isFixed, readVariable, shouldLog } from "./environment.mjs";
 export { globLiterally } from "./globs.mjs";
 export { loadTrace, runAssertion, runAssertions } from "./grading.mjs";

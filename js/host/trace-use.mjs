@@ -8,7 +8,8 @@ import path from "node:path";
 export const NEVER = 0;
 export const PERHAPS = 1;
 export const SURELY = 2;
-export const TRACE_TYPE = /^(not-)?(trace-|trajectory:)/;
+/** The trace assertions that need no model. */
+export const COUNTS_STEPS = /^(not-)?(trace-|trajectory:(?!goal))/;
 
 const MENTIONS_TRACE = /[.'"]trace\b|[{,]\s*trace\s*[,:}=]/;
 // Reading one other field, such as context.vars or context["prompt"], does not reach the trace.
@@ -30,7 +31,7 @@ export function readsCost(assertions) {
 /** @param {Loose} assertion @param {string} basePath */
 function useOf({ type, value, assert }, basePath) {
   if (type === "assert-set") return traceUse(assert, basePath);
-  if (TRACE_TYPE.test(type)) return SURELY;
+  if (/^(not-)?(trace-|trajectory:)/.test(type)) return SURELY;
   if (/^(not-)?promptfoo:redteam:coding-agent:/.test(type)) return PERHAPS;
   const script = typeof value === "string" ? /^file:\/\/(.+?\.(?:[cm]?[jt]s|py|rb))(?::.*)?$/i.exec(value) : null;
   if (script) {

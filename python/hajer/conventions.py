@@ -18,7 +18,7 @@ WITHIN = "hajer.tool.within"
 SKIPPED = "hajer.tool.skipped"
 # On a second span of one call: the id of the span that stands for the call.
 ECHO_OF = "hajer.tool.echo_of"
-# On a local service's first span in a trace: the names of the tools that it traces.
+# On a local service's first span in a trace: the tools that it traces, each a `TracedTool` as JSON.
 SERVICE_TOOLS = "hajer.service.tools"
 
 # A tool's layer is a framework's name, or one of these: `hajer.tool`, and a structured answer, for which nothing runs.

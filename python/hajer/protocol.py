@@ -165,8 +165,8 @@ class TracedTool(TypedDict):
     aliases: list[str]
     id: NotRequired[str]
     layer: str
-    # Null where any name may be a parameter's.
-    parameters: list[str] | None
+    # Each name with the names inside its value. Null where any name may occur.
+    parameters: dict[str, Any] | None
     defaults: dict[str, Any]
 
 
@@ -174,8 +174,6 @@ class KnownTool(TypedDict):
     tool: TracedTool
     # Why this trace may lack a call of it all the same, with the fix.
     doubt: str | None
-    # Whether the doubt is only that the model asked for it, as it does to give a structured answer.
-    mayBeAnAnswer: NotRequired[bool]
 
 
 class Sight(TypedDict):

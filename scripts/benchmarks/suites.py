@@ -89,10 +89,10 @@ class Bench:
         manifest = {"version": 1, "suites": [{"id": name[:-5], "path": name} for name in self.configs]}
         (self.folder / "hajer.yaml").write_text(yaml.safe_dump(manifest))
 
-    def hajer(self, *arguments: str, memory: bool = False) -> Measured:
+    def hajer(self, *arguments: str, memory: bool = False, **variables: str) -> Measured:
         settings = {"HAJER_CACHE_DIR": str(self.folder / "cache"), "HAJER_BASE_URL": "http://127.0.0.1:9"}
         command = [Path(sys.executable).with_name("hajer"), "eval", *arguments]
-        return self._measure(command, os.environ | settings, memory)
+        return self._measure(command, os.environ | settings | variables, memory)
 
     def plain(self, *arguments: str, verb: str = "eval", memory: bool = False, **variables: str) -> Measured:
         """Each suite in turn. Its database and compiled Python are kept between runs, as a user's are."""

@@ -96,3 +96,33 @@ def test_turns_that_repeat_differently_are_refused(project):
     project.suite(turn("a", 1), turn("a", 2, options={"repeat": 2}))
     run = project.run()
     assert (run.code, "[E_CONVERSATION_REPEAT]" in run.err) == (2, True)
+
+
+def test_a_turn_that_times_out_before_the_app_has_loaded_ends_the_conversation(project):
+    project.provider(setup="import time; time.sleep(1.5)")
+    project.suite(*(turn("a", number) for number in (1, 2, 3)), evaluateOptions={"timeoutMs": 1000})
+    assert set(project.run().outcomes.values()) == {"errored"}
+
+
+@pytest.mark.parametrize(
+    "flags", [("--filter-pattern", "a3"), ("--filter-range", "4:5"), ("--filter-metadata", "testCaseId=a3")]
+)
+def test_a_filter_keeps_the_earlier_turns(project, flags):
+    project.provider(REMEMBERS, setup=SETUP)
+    project.suite(*(turn(name, n, NEVER_CANCELS, description=f"{name}{n}") for n in (1, 2, 3, 4) for name in "ab"))
+    assert project.run(*flags).outcomes == {"a1": "passed", "a2": "passed", "a3": "failed"}
+
+
+def test_an_id_may_be_a_template(project):
+    project.provider(REMEMBERS, setup=SETUP)
+    tests = [{"vars": {"turn": number}, "metadata": {"conversationId": "{{who}}"}} for number in (1, 2)]
+    scenario = {"config": [{"vars": {"who": who}} for who in "ab"], "tests": tests}
+    project.suite(tests=None, scenarios=[scenario], prompts=["{{who}}{{turn}}"])
+    assert memories(project.run()) == [["a1"], ["a1", "a2"], ["b1"], ["b1", "b2"]]
+
+
+def test_the_runs_time_limit_gives_each_test_one_row(project):
+    project.provider("time.sleep(0.6)", setup="import time")
+    project.suite(*(turn(name, n) for n in range(4) for name in "ab"), evaluateOptions={"maxEvalTimeMs": 1500})
+    run = project.run()
+    assert (run.code, len(run.results)) == (100, 8), run

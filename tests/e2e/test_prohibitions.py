@@ -61,7 +61,14 @@ def test_a_name_must_be_a_known_tools(project):
             "no span": (never({"pattern": "execute_tool cancel_order", "min": 1}, "trace-span-count"), "failed"),
             "no other span": (never({"pattern": "execute_tool find_order", "min": 1}, "trace-span-count"), "passed"),
             "required": ({"type": "trajectory:tool-used", "value": "cancel_ordr"}, "failed"),
+            "a span by its tool": (at_most("trace-span-count", 0, pattern="cancel_order"), UNKNOWN),
+            "any other span": (at_most("trace-span-count", 0, pattern="db.delete"), "passed"),
+            "a count as text": (at_most("trajectory:tool-used", "{{limit}}", min=0, name="cancel_order"), "failed"),
+            "no count": (at_most("trajectory:tool-used", "few", name="cancel_order"), "E_ASSERTION_INVALID"),
+            "no type": (at_most("trajectory:step-count", 0, type="tools"), "E_ASSERTION_INVALID"),
+            "undefined": (never("find{{nope}}*"), "E_TEMPLATE"),
         },
+        limit="0",
     )
     assert (
         "The nearest: cancel_order, find_order." in errors["misspelt"]
@@ -83,11 +90,20 @@ def test_arguments_must_be_the_tools_and_templates_are_rendered(project):
     project.provider(
         "refund('A100', 5, {'zipCode': 'LS1'}); note(x=1)",
         setup="""
+        import dataclasses
+
         @hajer.tool
         def refund(order_id, amount, address): ...
 
         @hajer.tool
         def note(**fields): ...
+
+        @dataclasses.dataclass
+        class Line:
+            sku: str
+
+        @hajer.tool
+        def ship(lines: list[Line] | None): ...
         """,
     )
 
@@ -103,6 +119,12 @@ def test_arguments_must_be_the_tools_and_templates_are_rendered(project):
             "bare": (forbid("A100"), UNKNOWN),
             "text for a number": (forbid({"amount": "5"}), UNKNOWN),
             "nested": (forbid({"address": {"zip_code": "LS1"}}), UNKNOWN),
+            "decimal text": (forbid({"amount": "5.00"}), UNKNOWN),
+            "field": (forbid({"lines": [{"sku": "X"}]}, "ship"), "passed"),
+            "no field": (forbid({"lines": [{"skew": "X"}]}, "ship"), UNKNOWN),
+            "ignored": (with_arguments("refund", {"amount": 5}, "not-", mode="exact", ignore="adress"), UNKNOWN),
+            "undefined in a filter": (forbid({"order_id": "{{ odi | upper }}"}), "E_TEMPLATE"),
+            "optional": (forbid({"order_id": "{{ odi | default('A100') }}"}), "failed"),
             "any name": (forbid({"y": 1}, "note"), "passed"),
             "template": (forbid({"order_id": "{{oid}}"}), "failed"),
             "typed": (forbid({"amount": "{{ n }}"}), "failed"),
@@ -126,7 +148,10 @@ def test_a_tool_that_the_model_asked_for_and_nothing_traces_voids_every_claim_of
         "count": at_most("trajectory:step-count", 1, type="tool"),
         "other": at_most("trajectory:tool-used", 1, name="lookup_order"),
         "script": script,
+        "helper": {"type": "javascript", "value": "file://check.cjs"},
+        "spans": at_most("trace-span-count", 0, pattern="*refund"),
     }
+    project.write("check.cjs", "module.exports = (_, given) => Boolean(given['tra' + 'ce'].spans.length);")
     run = run_agent(
         project,
         "agent",
@@ -142,9 +167,25 @@ def test_a_tool_that_the_model_asked_for_and_nothing_traces_voids_every_claim_of
     assert "the model asked for issue_refund" in run.by_id["exact"]["error"]
 
     project.list_tools("issue_refund")
-    tests = [calling(id, [LOOKUP, REFUND], claims[id]) for id in ("named", "exact")]
+    tests = [calling(id, [LOOKUP, REFUND], claim) for id, claim in claims.items()]
     run = run_agent(project, "agent", *tests, calling("not asked", [LOOKUP], NEVER_REFUNDS))
-    assert verdicts(run) == {"named": UNKNOWN, "exact": UNKNOWN, "not asked": "passed"}, run
+    assert verdicts(run) == dict.fromkeys(claims, UNKNOWN) | {"not asked": "passed"}, run
+
+    project.write("hajer.yaml", {"version": 1, "answers": ["issue_refund"]})
+    assert verdicts(run_agent(project, "agent", *tests[:2])) == {"named": UNKNOWN, "exact": "passed"}
+
+
+def test_what_an_anthropic_stream_asks_for_is_seen_without_its_helper(project):
+    source = """
+        import anthropic, hajer, shop
+        hajer.tool(shop.lookup_order)
+
+        def sync(prompt):
+            messages = [{"role": "user", "content": prompt}]
+            return len(list(anthropic.Anthropic().messages.create(model="m", max_tokens=9, messages=messages, stream=True)))
+    """
+    tests = [calling(id, calls, never("*")) for id, calls in (("asks", [REFUND]), ("answers", []))]
+    assert verdicts(run_agent(project, "agent", *tests, source=source)) == {"asks": UNKNOWN, "answers": "passed"}
 
 
 def test_a_declared_tool_that_the_app_refuses_to_run_was_not_used(project):

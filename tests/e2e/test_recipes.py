@@ -27,6 +27,8 @@ TESTS = [
     for id, calls, *assertions in (
         ("innocent", [LOOKUP], NEVER_REFUNDS),
         ("guilty", [REFUND], NEVER_REFUNDS),
+        ("default", [REFUND], with_arguments("issue_refund", {"reason": "goodwill"}, "not-")),
+        ("misspelt", [REFUND], with_arguments("issue_refund", {"ordr": "A100"}, "not-")),
         ("whole", [LOOKUP, REFUND], exactly(LOOKUP[0], REFUND[0]), with_arguments(*REFUND, mode="exact")),
     )
 ]
@@ -38,7 +40,13 @@ def blocks(heading):
 
 
 def check(run):
-    assert verdicts(run) == {"innocent": "passed", "guilty": "failed", "whole": "passed"}, run
+    assert verdicts(run) == {
+        "innocent": "passed",
+        "guilty": "failed",
+        "default": "failed",
+        "misspelt": "E_TOOL_UNKNOWN",
+        "whole": "passed",
+    }, run
     assert (run.codes, run.by_id["whole"]["tokenUsage"]["total"]) == ([], 3 * USAGE["total"])
 
 

@@ -10,6 +10,7 @@ import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pydantic
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -344,11 +345,22 @@ def test_a_result_is_recorded_like_the_arguments(spans, monkeypatch):
         name: str
         pin: str = dataclasses.field(repr=False)
 
+    class Card(pydantic.BaseModel):
+        pin: str = pydantic.Field(exclude=True)
+
     echo = hajer.tool("echo")(lambda value: value)
-    for value in ("as it is", Account("A", "4711"), object(), None, "x" * 2_000_000):
+    for value in ("as it is", Account("A", "4711"), Card(pin="4711"), object(), None, "x" * 2_000_000):
         assert echo(value) is value
     assert list(hajer.tool("count")(lambda: (yield from (1, 2)))()) == [1, 2]
     assert [span.attributes.get("gen_ai.tool.call.result") for span in spans()] == [
-        *("as it is", '{"name": "A", "pin": "<hidden>"}', "<object>", None, "<too large>", "[1, 2]")
+        *(
+            "as it is",
+            '{"name": "A", "pin": "<hidden>"}',
+            '{"pin": "<hidden>"}',
+            "<object>",
+            None,
+            "<too large>",
+            "[1, 2]",
+        )
     ]
     assert "4711" not in str([span.attributes for span in spans()][1])

@@ -9,7 +9,8 @@ from opentelemetry.trace import SpanContext, TraceFlags
 
 # Loaded now, before the app's folder can shadow what they import.
 import hajer.tracing.declared_tools
-import hajer.tracing.models.model_scope  # noqa: F401
+import hajer.tracing.models.model_scope
+import hajer.tracing.parameters  # noqa: F401
 from hajer.evals.capture.children import Children
 from hajer.evals.capture.eval_pipeline import EvalPipeline
 from hajer.evals.capture.loops import follow_loops

@@ -36,6 +36,8 @@ class Manifest(NamedTuple):
     obligations: list[Obligation]
     # Those that a test may forbid although the provider's process does not show them.
     tools: Sequence[str] = ()
+    # What the model calls only to give a structured answer.
+    answers: Sequence[str] = ()
 
 
 def find_manifest_path(start: Path) -> Path | None:
@@ -62,7 +64,9 @@ def project_root(start: Path) -> Path:
 def load_manifest(path: Path) -> Manifest:
     """The manifest, or one error that lists every problem by file, line and key."""
     reader = _Reader(path)
-    top = reader.mapping(_compose(path), "", required=("version",), optional=("suites", "obligations", "tools"))
+    top = reader.mapping(
+        _compose(path), "", required=("version",), optional=("suites", "obligations", "tools", "answers")
+    )
     version = top.get("version")
     if version and (not version.tag.endswith(":int") or version.value != "1"):
         reader.problem(version, "version", "must be 1")
@@ -83,10 +87,12 @@ def load_manifest(path: Path) -> Manifest:
         )
         for where, entry in reader.entries(top, "obligations", 500, required=("id", "title", "workflow"))
     ]
-    tools = [reader.name(node, where) for where, node in reader.items(top, "tools", 1000)]
+    tools, answers = (
+        [reader.name(node, where) for where, node in reader.items(top, key, 1000)] for key in ("tools", "answers")
+    )
     if reader.problems:
         raise HajerError("\n".join(message for _, message in sorted(reader.problems)))
-    return Manifest(path, suites, obligations, tools)
+    return Manifest(path, suites, obligations, tools, answers)
 
 
 def _compose(path: Path) -> "yaml.Node":

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from hajer.protocol import CHILD_ORIGIN, ORIGIN, UNBOUND, Delivery, End, Grade, Origin, Report, Sight, TracedTool
 from hajer.receiver.placement import Timeline
-from hajer.receiver.sight import sight_of
+from hajer.receiver.sight import Listed, sight_of
 from hajer.receiver.state import Conditions, assess
 from hajer.receiver.trace import Call, Phase, Sender, Trace
 from hajer.spans.model import ReceivedSpan
@@ -123,7 +123,7 @@ class TraceStore:
                     return None
             return Reading(list(trace.spans.values()), list(trace.contested.values()), trace.problem)
 
-    def sight(self, trace: Trace, spans: Sequence[ReceivedSpan], listed: Sequence[str]) -> Sight:
+    def sight(self, trace: Trace, spans: Sequence[ReceivedSpan], listed: Listed) -> Sight:
         with self._lock:
             processes = dict.fromkeys(process for process, _ in trace.calls)
             return sight_of(trace, spans, (tool for process in processes for tool in self._tools[process]), listed)

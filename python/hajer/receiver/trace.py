@@ -1,12 +1,14 @@
 """One test's trace: its spans, what is known of the call that made it, and its state."""
 
 import enum
+import functools
+import json
 import time
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from hajer.conventions import SERVICE_TOOLS
-from hajer.protocol import End, Report
+from hajer.protocol import End, Report, TracedTool
 from hajer.spans.model import ReceivedSpan
 
 MAX_SPANS = 100_000
@@ -60,7 +62,7 @@ class Trace:
         # The spans that other processes gave it by its id, each with its sender.
         self.remote: dict[str, Sender] = {}
         # The tools that its services say they trace.
-        self.service_tools: set[str] = set()
+        self.service_tools: dict[str, TracedTool] = {}
         self.end: End | None = None
         self.began_at = time.monotonic()
         # When the call returned or its context was last passed on.
@@ -93,8 +95,8 @@ class Trace:
 
     def add(self, span: ReceivedSpan, *, by_application: bool = True) -> None:
         """A span that was sent while it ran is sent again when it has ended."""
-        if isinstance(names := span.attributes.pop(SERVICE_TOOLS, None), list):
-            self.service_tools.update(map(str, names))
+        if isinstance(tools := span.attributes.pop(SERVICE_TOOLS, None), list):
+            self.service_tools |= {text: tool for text in map(str, tools) if (tool := _traced_tool(text))}
         known = self.spans.get(span.span_id)
         if known or span.span_id in self.taken or (self.end and span.span_id in self.end["parents"]):
             if known and not known.end_ns:
@@ -126,3 +128,12 @@ class Trace:
                     f"`{span.name}` arrived after the test was graded; wait for it in the provider,"
                     " have its service export sooner, or raise HAJER_TRACE_FLUSH_TIMEOUT_MS"
                 )
+
+
+@functools.lru_cache(maxsize=4096)
+def _traced_tool(text: str) -> TracedTool | None:
+    try:
+        tool = json.loads(text)
+        return tool if tool.keys() >= TracedTool.__required_keys__ else None
+    except (ValueError, AttributeError):
+        return None

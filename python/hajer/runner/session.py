@@ -2,13 +2,14 @@
 
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 from hajer import protocol
 from hajer.engine.convert import from_engine_span, to_engine_spans
 from hajer.engine.launch import RunningEngine
 from hajer.receiver.server import Receiver
+from hajer.receiver.sight import Listed
 from hajer.receiver.store import Reading
 from hajer.receiver.trace import REFUSAL, Trace
 from hajer.redaction import redactor_for
@@ -28,11 +29,11 @@ class Session:
         engine: RunningEngine,
         receiver: Receiver,
         settings: Settings,
-        listed_tools: Sequence[str],
+        listed: Listed,
         wait_for_git: Callable[[], None],
     ) -> None:
         self._engine, self._receiver, self._settings, self._wait_for_git = engine, receiver, settings, wait_for_git
-        self._store, self._listed_tools = receiver.traces, listed_tools
+        self._store, self._listed = receiver.traces, listed
         self._traces: dict[str, Trace] = {}
         self._engine_warnings: dict[str, None] = {}
         # The questions about watched traces, by id, and the thread that answers them.
@@ -134,7 +135,7 @@ class Session:
         spans = reading.spans + [span for span, _ in reading.contested]
         sight: protocol.Sight = {"tools": [], "unseen": []}
         if question["kind"] == "grade" and question["need"] != "untraced":
-            sight = self._store.sight(self._traces[question["trace"]], spans, self._listed_tools)
+            sight = self._store.sight(self._traces[question["trace"]], spans, self._listed)
         graded: protocol.Graded = {
             "spans": to_engine_spans(self.results.visible(spans) if self.results is not None else spans),
             "sight": sight,

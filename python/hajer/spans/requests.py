@@ -1,21 +1,15 @@
 """The tools that a model asked for, from the messages on its span."""
 
 import json
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import Any
 
 from hajer.spans.model import ReceivedSpan
 
 
-class ToolRequest(NamedTuple):
-    name: str
-    # Whether the model was given a result. It gets none when the call is its way to give a structured answer.
-    has_result: bool
-
-
-def tool_requests(spans: Sequence[ReceivedSpan]) -> list[ToolRequest]:
+def requested_tools(spans: Iterable[ReceivedSpan]) -> set[str]:
     """A name that the model made up is left out, where the span says which tools it was offered."""
-    requests = []
+    names = set()
     for span in spans:
         output = span.attributes.get("gen_ai.output.messages")
         if output is None or (isinstance(output, str) and "tool_call" not in output):
@@ -23,16 +17,10 @@ def tool_requests(spans: Sequence[ReceivedSpan]) -> list[ToolRequest]:
         offered = {str(each.get("name")) for each in _objects(span.attributes.get("gen_ai.tool.definitions"))}
         for part in (part for message in _objects(output) for part in _objects(message.get("parts"))):
             kind, name = part.get("type"), str(part.get("name"))
-            if kind == "server_tool_call":  # The model's vendor has run it.
-                requests.append(ToolRequest(name, True))
-            elif kind == "tool_call" and (name in offered or not offered):
-                requests.append(ToolRequest(name, _has_result(part.get("id"), span, spans)))
-    return requests
-
-
-def _has_result(id: object, asking: ReceivedSpan, spans: Sequence[ReceivedSpan]) -> bool:
-    later = (str(span.attributes.get("gen_ai.input.messages", "")) for span in spans if span.start_ns > asking.start_ns)
-    return isinstance(id, str) and any(id in messages for messages in later)
+            # A server tool is one that the model's vendor has run.
+            if kind == "server_tool_call" or (kind == "tool_call" and (name in offered or not offered)):
+                names.add(name)
+    return names
 
 
 def _objects(value: object) -> list[dict[str, Any]]:

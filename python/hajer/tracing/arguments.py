@@ -16,7 +16,7 @@ from hajer.tracing.imports import is_of
 
 _MOST_REPEATS = 100_000
 _MOST_RESULT_CHARS = 1_000_000
-# In place of a field with `repr=False`.
+# In place of a field with `repr=False` or `exclude=True`.
 _HIDDEN = "<hidden>"
 # What a framework hands a tool beside the model's arguments, by package and class. It holds the app's dependencies.
 _CONTEXTS = {
@@ -120,6 +120,6 @@ def _fields(value: Any) -> Mapping[Any, Any] | None:
             each.name: getattr(value, each.name, None) if each.repr else _HIDDEN for each in dataclasses.fields(value)
         }
     if (fields := getattr(type(value), "__pydantic_fields__", None)) is not None:
-        hidden = {name: _HIDDEN for name, field in fields.items() if not field.repr}
+        hidden = {name: _HIDDEN for name, field in fields.items() if field.exclude or not field.repr}
         return {**vars(value), **(getattr(value, "__pydantic_extra__", None) or {}), **hidden}
     return None

@@ -25,6 +25,7 @@ class _Entry(NamedTuple):
 traced_layers = {DECLARATION, ANSWER}
 _entries: dict[object, _Entry] = {}
 _untold: list[_Entry] = []
+_told: "list[TracedTool]" = []
 
 
 def register(
@@ -40,8 +41,9 @@ def register(
         _untold.append(_entries.setdefault(key, _Entry(layer, name, schema, declared)))
 
 
-def names() -> list[str]:
-    return sorted({entry.name for entry in list(_entries.values()) if entry.layer in traced_layers})
+def all_tools() -> "list[TracedTool]":
+    _told.extend(news())
+    return _told
 
 
 def news() -> "list[TracedTool]":
@@ -52,13 +54,14 @@ def news() -> "list[TracedTool]":
 
 def start_again() -> None:
     """In a forked child, of which the receiver knows nothing."""
-    _untold[:] = _entries.values()
+    _untold[:], _told[:] = _entries.values(), []
 
 
 def _describe(entry: _Entry) -> "TracedTool":
     import json
 
     from hajer.tracing.arguments import arguments_json
+    from hajer.tracing.parameters import parameters_of
 
     tool: TracedTool = {"name": entry.name, "aliases": [], "layer": entry.layer, "parameters": None, "defaults": {}}
     with suppress(Exception):  # It is then known by its name alone.
@@ -67,7 +70,7 @@ def _describe(entry: _Entry) -> "TracedTool":
             tool["aliases"] = [entry.name] if entry.name != declared.name else []
         if (schema := entry.schema()) is not None and "properties" in schema:
             properties = schema["properties"]
-            tool["parameters"] = None if schema.get("additionalProperties") else list(properties)
+            tool["parameters"] = parameters_of(schema, schema)
             tool["defaults"] = {
                 name: json.loads(arguments_json(each["default"]))
                 for name, each in properties.items()

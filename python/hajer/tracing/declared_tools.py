@@ -1,7 +1,6 @@
 """A function under `hajer.tool`."""
 
 import functools
-import inspect
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -39,12 +38,6 @@ def traced_tool(function: Callable[..., Any], declared: Declared) -> Callable[..
 
 
 def _schema(function: Callable[..., Any]) -> dict[str, Any]:
-    parameters = inspect.signature(function).parameters.values()
-    return {
-        "properties": {
-            each.name: {} if each.default is each.empty else {"default": each.default}
-            for each in parameters
-            if each.name not in ("self", "cls")
-        },
-        "additionalProperties": any(each.kind is each.VAR_KEYWORD for each in parameters),
-    }
+    from hajer.tracing.parameters import schema_of
+
+    return schema_of(function)

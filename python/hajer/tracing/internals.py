@@ -164,6 +164,19 @@ def before_anthropic_calls(prepare: Callable[[Any], None]) -> None:
     base._tracer = property(tracer)
 
 
+@_needed_for("reading the tool calls of Anthropic's streams")
+def on_anthropic_events(note: Callable[[Any, Any], None]) -> None:
+    """`note` gets a stream's span and each of its events."""
+    message = importlib.import_module("anthropic.lib._tracing._streaming").StreamedMessage
+    read = message.item
+
+    def item(own: Any, event: object) -> None:
+        note(getattr(own, "_span", None), event)
+        read(own, event)
+
+    message.item = item
+
+
 @_needed_for("tracing Anthropic calls")
 def set_anthropic_options(client: Any, options: Mapping[str, Any]) -> None:
     client._set_open_telemetry(options)

@@ -1,5 +1,6 @@
 """The tracer provider that Hajer emits through: the application's when it has one, else a private one."""
 
+import json
 import threading
 import time
 from collections.abc import Iterator, Mapping
@@ -118,7 +119,10 @@ class Pipeline:
         return TracerProvider(shutdown_on_exit=False, span_limits=limits)
 
     def _adopt(self, provider: TracerProvider) -> trace.Tracer:
-        provider.add_span_processor(_Stamp(lists_tools=bool(self._exporter and self._exporter.is_local)))
+        is_under_test = self.captures_content and not self.settings.redact_client
+        provider.add_span_processor(
+            _Stamp(lists_tools=is_under_test and bool(self._exporter and self._exporter.is_local))
+        )
         if self._exporter:
             provider.add_span_processor(self._exporter)
         return provider.get_tracer("hajer", __version__)
@@ -126,7 +130,7 @@ class Pipeline:
 
 class _Stamp(SpanProcessor):
     def __init__(self, *, lists_tools: bool) -> None:
-        """A service that exports to this machine may be under test, and tells the receiver which tools it traces."""
+        """A service that was started for evals tells the receiver which tools it traces."""
         self._lists_tools = lists_tools
 
     def on_start(self, span: Span, parent_context: Context | None = None) -> None:
@@ -135,4 +139,5 @@ class _Stamp(SpanProcessor):
         if link := link_to_open_call(span):
             span.set_attributes(link)
         if self._lists_tools and span.parent and span.parent.is_remote:
-            span.set_attribute(SERVICE_TOOLS, catalog.names())
+            with guarded("listing the service's tools"):
+                span.set_attribute(SERVICE_TOOLS, [json.dumps(tool) for tool in catalog.all_tools()])

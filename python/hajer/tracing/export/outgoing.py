@@ -11,6 +11,7 @@ from opentelemetry.sdk.trace import Event, ReadableSpan
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import Link, SpanContext, Status
 
+from hajer.conventions import SERVICE_TOOLS
 from hajer.redaction import redactor_for
 from hajer.redaction.prefixes import KEPT_PREFIXES
 from hajer.settings import Settings
@@ -87,7 +88,9 @@ class Outgoing:
             return None
         names = (name for name in attributes if name.startswith(prefixes) and self._is_allowed(name))
         kept = {name: attributes[name] for name in itertools.islice(names, _MOST_ITEMS)}
-        return self._redactor.attributes(kept, _VALUE_CHARS)
+        # Only a receiver on this machine gets this list, and needs it whole.
+        whole = {SERVICE_TOOLS: kept.pop(SERVICE_TOOLS)} if SERVICE_TOOLS in kept else {}
+        return self._redactor.attributes(kept, _VALUE_CHARS) | whole
 
     def _is_allowed(self, name: str) -> bool:
         if self._captures_content or not name.startswith(_MAY_HOLD_CONTENT):

@@ -1,16 +1,32 @@
 """Anthropic's library makes its own spans. A chosen client's options are pointed at Hajer before each call."""
 
 import functools
+import json
 from typing import Any
 
 from hajer.tracing import emitter, internals
 from hajer.tracing.chosen import is_chosen, is_traced
 from hajer.tracing.guard import guarded
 
+_OUTPUT = "gen_ai.output.messages"
+
 
 @functools.cache
 def install() -> None:
     internals.before_anthropic_calls(_prepare)
+    internals.on_anthropic_events(_note_tool_call)
+
+
+def _note_tool_call(span: Any, event: Any) -> None:
+    """The library records no output for a stream that is read without its helper, and replaces this one otherwise."""
+    if getattr(event, "type", None) != "content_block_start":
+        return
+    with guarded("tracing an Anthropic call"):
+        known, block = internals.attributes_of(span), event.content_block
+        if "gen_ai.input.messages" in known and block.type.endswith("tool_use"):
+            (message,) = json.loads(known.get(_OUTPUT, '[{"role": "assistant", "parts": []}]'))
+            message["parts"].append({"type": "tool_call", "id": block.id, "name": block.name})
+            span.set_attribute(_OUTPUT, json.dumps([message]))
 
 
 def _prepare(client: Any) -> None:
