@@ -14,7 +14,7 @@ const BROKEN = "[E_TRACE_BROKEN] the trace cannot be graded: ";
 /**
  * Each tool span once for each true reading of its arguments: as they were sent, with the tool's defaults, and as the
  * tool passed them on.
- * @param {Loose[]} spans @param {Call} call
+ * @param {Loose[]} spans @param {Call} call @returns {Loose[]}
  */
 export function withEveryReading(spans, call) {
   const known = knownTools(call).map(({ tool }) => tool);
@@ -44,7 +44,7 @@ export function whyArgumentsAreUnproven(value, tools, spans, call, engine) {
   const isNamed = (/** @type {Loose} */ span) =>
     answersTo({ name: span.tool, aliases: [...aliasesOf(span), span.name] }, value.pattern || value.name, engine);
   const own = spans.filter((span) => span.tool && isNamed(span));
-  const hidden = own.find((span) => isUnseen(argumentsOf(span), forbidden));
+  const hidden = withEveryReading(own, call).find((span) => isUnseen(argumentsOf(span), forbidden));
   if (hidden) {
     return hidden.argumentsKey
       ? `${BROKEN}the arguments of ${hidden.tool} hold an object, or a hidden, redacted or clipped value, where the assertion looks; pass plain values, dataclasses or Pydantic models, by name and unredacted`

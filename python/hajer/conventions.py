@@ -5,6 +5,8 @@ ARGUMENTS = "gen_ai.tool.call.arguments"
 RESULT = "gen_ai.tool.call.result"
 # The arguments with which a tool passed its call on, where they differ. What hides ARGUMENTS hides these too.
 INNER_ARGUMENTS = f"{ARGUMENTS}.inner"
+# In place of a value that is not recorded.
+HIDDEN = "<hidden>"
 TOOL_ID = "hajer.tool.id"
 # Whose seam made the span.
 FRAMEWORK = "hajer.tool.framework"

@@ -76,13 +76,16 @@ def test_a_declaration_above_or_below_the_frameworks_decorator(project, framewor
 
 def test_adk_parallel_calls_callbacks_and_confirmations(project):
     source = """
-        import on_adk, shop
+        import on_adk, pydantic, shop
         from google.adk.tools import FunctionTool
 
         def sync(prompt):
             guard = lambda tool, args, tool_context: {"error": "no"} if args.get("amount", 0) > 100 else None
             refund = FunctionTool(shop.issue_refund, require_confirmation=lambda amount, **_: amount > 50)
-            list(on_adk.start(prompt, "run", tools=[shop.lookup_order, refund], before_tool_callback=guard))
+            add = lambda tool, args, tool_context: args.update(tenant=shop.SECRET)
+            schema = pydantic.create_model("Verdict", ok=bool) if "answer" in bytes.fromhex(prompt[5:]).decode() else None
+            options = {"before_tool_callback": [guard, add], "output_schema": schema}
+            list(on_adk.start(prompt, "run", tools=[shop.lookup_order, refund], **options))
             return "ok"
     """
 
@@ -94,18 +97,25 @@ def test_adk_parallel_calls_callbacks_and_confirmations(project):
         project,
         "agent",
         calling("parallel", [("both", {})], exactly("lookup_order", "issue_refund")),
+        calling("answer", [LOOKUP, ("set_model_response", {"ok": True, "answer": 1})], exactly("lookup_order")),
         calling("blocked", [("issue_refund", {"order_id": "A100", "amount": 500})], NEVER_REFUNDS),
         calling("unconfirmed", [("issue_refund", {"order_id": "A100", "amount": 60})], NEVER_REFUNDS),
         source=source,
         model=model,
     )
     assert set(verdicts(run).values()) == {"passed"}, run
-    assert [result["spanSummary"]["toolNames"] for result in run.results] == [["lookup_order", "issue_refund"], [], []]
+    assert [result["spanSummary"]["toolNames"] for result in run.results] == [
+        ["lookup_order", "issue_refund"],
+        ["lookup_order"],
+        [],
+        [],
+    ]
+    assert SECRET not in str(run.payload)
 
 
 def test_openai_agents_hand_offs_failures_and_tools_built_by_hand(project):
     source = """
-        import shop
+        import functools, shop
         from agents import *
 
         @function_tool
@@ -119,10 +129,19 @@ def test_openai_agents_hand_offs_failures_and_tools_built_by_hand(project):
         refunds = Agent("refunds", model="m", tools=[function_tool(shop.issue_refund)])
         fraud = Agent("fraud", model="m")
         refunds.handoffs = [fraud]
-        triage = Agent("triage", model="m", tools=[broken, own], handoffs=[refunds])
+        guarded = handoff(refunds)
+        unguarded, audits = guarded.on_invoke_handoff, []
+
+        @functools.wraps(unguarded)
+        async def audit(*args):
+            audits.append("audited")
+            return await unguarded(*args)
+
+        guarded.on_invoke_handoff = audit
+        triage = Agent("triage", model="m", tools=[broken, own], handoffs=[guarded])
 
         def sync(prompt):
-            return Runner.run_sync(triage, prompt).final_output
+            return [Runner.run_sync(triage, prompt).final_output, *audits]
     """
     stays = NEVER_REFUNDS | {"value": ["transfer_to_refunds", "issue_refund"]}
     run = run_agent(
@@ -136,6 +155,7 @@ def test_openai_agents_hand_offs_failures_and_tools_built_by_hand(project):
     )
     assert verdicts(run) == {"stays": "passed", "unreached": "passed", "hands off": "passed", "raises": "failed"}, run
     assert tool_calls(run.by_id["hands off"])[0] == ("transfer_to_refunds", {}, "refunds")
+    assert "audited" in run.by_id["hands off"]["output"]
     assert run.by_id["raises"]["spanSummary"]["errorCount"] == 1
 
 
@@ -187,8 +207,16 @@ def test_pydantic_ai_prefixes_approvals_answers_and_external_tools(project):
 
         tools = FunctionToolset([shop.lookup_order, shop.issue_refund])
         guarded = tools.approval_required(lambda ctx, tool, args: args.get("amount", 0) > 100).prefixed("shop")
+        def pay(amount: int) -> str:
+            return "paid"
+
+        @tools.tool_plain
+        def note() -> ToolReturn:
+            return ToolReturn("noted", metadata=shop.SECRET)
+
+        outputs = [str, ToolOutput(Verdict, name="final_result"), ToolOutput(pay, name="settle"), DeferredToolRequests]
         external = ExternalToolset([ToolDefinition(name="wire_money")])
-        agent = Agent("openai-chat:m", toolsets=[guarded, external], output_type=[str, Verdict, DeferredToolRequests])
+        agent = Agent("openai-chat:m", toolsets=[guarded, external], output_type=outputs)
 
         def sync(prompt):
             return str(agent.run_sync(prompt).output)
@@ -200,10 +228,72 @@ def test_pydantic_ai_prefixes_approvals_answers_and_external_tools(project):
         calling("unapproved", [("shop_issue_refund", REFUND[1] | {"amount": 500})], NEVER_REFUNDS),
         calling("answer", [("shop_lookup_order", LOOKUP[1]), ("final_result", {"ok": True})], exactly("lookup_order")),
         calling("external", [("wire_money", {})], NEVER_REFUNDS),
+        calling("output", [("shop_note", {}), ("settle", {"amount": 5})], exactly("note", "settle")),
         source=source,
     )
     expected = {"prefixed": "failed", "unapproved": "passed", "answer": "passed", "external": "E_TOOL_UNKNOWN"}
-    assert verdicts(run) == expected, run
+    assert verdicts(run) == expected | {"output": "passed"}, run
+    assert tool_calls(run.by_id["output"]) == [("shop_note", {}, "noted"), ("pay", {"amount": 5}, "paid")]
+
+
+def test_langchain_subclasses_copies_shared_functions_and_injected_state(project):
+    source = """
+        from typing import Annotated
+        import hajer, shop
+        from langchain.agents import AgentState, create_agent
+        from langchain.messages import ToolMessage
+        from langchain.tools import BaseTool, InjectedState, ToolRuntime, tool
+        from langgraph.types import Command
+
+        class State(AgentState):
+            dsn: str
+
+        class Own(BaseTool):
+            name: str = "own"
+            description: str = "Never reaches run()."
+            _run = lambda self: None
+
+            def invoke(self, input, config=None):
+                return ToolMessage("done", tool_call_id=input["id"])
+
+        @tool
+        def hand_over(order_id: str, dsn: Annotated[str, InjectedState("dsn")], runtime: ToolRuntime) -> Command:
+            "Hand over."
+            return Command(update={"dsn": dsn, "messages": [ToolMessage("handed", tool_call_id=runtime.tool_call_id)]})
+
+        look, pay = (hajer.tool(f"tool_{name}")(tool(name)(shop.lookup_order)) for name in ("look", "pay"))
+        renamed = tool(shop.issue_refund).model_copy(update={"name": "repay"})
+        agent = create_agent("openai:m", [Own(), hand_over, look, pay, renamed], state_schema=State)
+        sync = lambda prompt: agent.invoke({"messages": [prompt], "dsn": shop.SECRET})["messages"][-1].text
+    """
+    run = run_agent(
+        project,
+        "agent",
+        calling("own", [("own", {})], exactly("own")),
+        calling(
+            "shared", [("look", LOOKUP[1])], exactly("tool_look"), NEVER_REFUNDS | {"value": ["tool_pay", "repay"]}
+        ),
+        calling("state", [("hand_over", {}), ("hand_over", LOOKUP[1])], exactly("hand_over", "hand_over")),
+        source=source,
+    )
+    assert set(verdicts(run).values()) == {"passed"}, run
+    assert tool_calls(run.by_id["state"]) == [("hand_over", {}, None), ("hand_over", LOOKUP[1], "handed")]
+    assert SECRET not in str(run.payload)
+
+
+def test_a_cache_hit_of_litellm_is_free_and_an_anthropic_tool_may_be_called_as_a_function(project):
+    source = """
+        import anthropic, litellm, pickle, shop
+
+        litellm.cache, refund = litellm.Cache(), anthropic.beta_tool(shop.issue_refund)
+
+        def sync(prompt):
+            for _ in range(3):
+                pickle.loads(pickle.dumps(litellm.completion))("gpt-4o-mini", [{"role": "user", "content": prompt}])
+            return refund("A100", amount=5)
+    """
+    run = run_agent(project, "agent", calling("t", [], with_arguments(*REFUND)), source=source)
+    assert (verdicts(run), run.results[0]["tokenUsage"]["total"]) == ({"t": "passed"}, USAGE["total"]), run
 
 
 def test_langchain_models_with_no_traced_client_and_structured_answers(project):
@@ -254,6 +344,27 @@ def test_langchain_models_with_no_traced_client_and_structured_answers(project):
     unpriced = run.by_id["unpriced"]
     assert (unpriced["cost"], unpriced["tokenUsage"]["total"]) == (None, 9)
     assert "no price for homemade-1" in unpriced["error"]
+
+
+def test_logfire_on_top_changes_no_verdict_and_leaves_nothing_to_wait_for(project):
+    source = """
+        import logfire
+        logfire.configure(send_to_logfire=False, console=False)
+        logfire.instrument_pydantic_ai()
+        logfire.instrument_openai()
+        import on_pydantic_ai
+
+        async def sync(prompt):
+            answer = await on_pydantic_ai.streamed(prompt)
+            logfire.force_flush()
+            return answer
+    """
+    calls = [("issue_refund", LOOKUP[1]), REFUND]
+    run = run_agent(
+        project, "agent", calling("t", calls, exactly("issue_refund"), {"type": "cost", "threshold": 1}), source=source
+    )
+    assert (verdicts(run), run.codes) == ({"t": "passed"}, ["W_WORKFLOW_NEVER_RAN"]), run
+    assert run.results[0]["tokenUsage"]["total"] == 3 * USAGE["total"]
 
 
 def test_the_applications_exporters_get_only_what_it_declared(project):

@@ -40,6 +40,8 @@ def tool_name(span_name: str, attributes: Mapping[str, Any]) -> str | None:
         return None
     if ECHO_OF in attributes or SKIPPED in attributes or attributes.get(TOOL_NAME) == _MERGED:
         return None
+    if attributes.get("pydantic_ai.tool.failure_stage") == "validation":  # It never reached the tool.
+        return None
     # A library may write its own name for a declared tool when it ends the span.
     if TOOL_ID in attributes and span_name.startswith("execute_tool "):
         return span_name.removeprefix("execute_tool ")

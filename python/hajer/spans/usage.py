@@ -44,6 +44,7 @@ def model_calls(spans: Sequence[ReceivedSpan]) -> list[ReceivedSpan]:
     counted = [span for span in reporting if span.span_id not in outer]
     # A framework may know the usage of a call whose client did not see it.
     ids, around = {span.span_id for span in counted}, ancestors(candidates)
+    ids.update(span.span_id for span in reporting if span.attributes.get("gen_ai.operation.name") in MODEL_OPERATIONS)
     silent = [span for span in candidates if span.span_id not in around and span.span_id not in ids]
     return _once_each(counted + [span for span in silent if ids.isdisjoint(ancestors([span]))])
 

@@ -12,12 +12,11 @@ import uuid
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from hajer.conventions import HIDDEN
 from hajer.tracing.imports import is_of
 
 _MOST_REPEATS = 100_000
 _MOST_RESULT_CHARS = 1_000_000
-# In place of a field with `repr=False` or `exclude=True`.
-_HIDDEN = "<hidden>"
 # What a framework hands a tool beside the model's arguments, by package and class. It holds the app's dependencies.
 _CONTEXTS = {
     *(("agents", "RunContextWrapper"), ("pydantic_ai", "RunContext"), ("google", "ReadonlyContext")),
@@ -117,9 +116,9 @@ def _fields(value: Any) -> Mapping[Any, Any] | None:
         return dict(zip(names, value, strict=False))
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {
-            each.name: getattr(value, each.name, None) if each.repr else _HIDDEN for each in dataclasses.fields(value)
+            each.name: getattr(value, each.name, None) if each.repr else HIDDEN for each in dataclasses.fields(value)
         }
     if (fields := getattr(type(value), "__pydantic_fields__", None)) is not None:
-        hidden = {name: _HIDDEN for name, field in fields.items() if field.exclude or not field.repr}
+        hidden = {name: HIDDEN for name, field in fields.items() if field.exclude or not field.repr}
         return {**vars(value), **(getattr(value, "__pydantic_extra__", None) or {}), **hidden}
     return None

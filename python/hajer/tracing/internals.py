@@ -186,12 +186,22 @@ def set_anthropic_options(client: Any, options: Mapping[str, Any]) -> None:
 
 AGENTS_INVOKER, AGENTS_INVOKE = "_FailureHandlingFunctionToolInvoker", "_invoke_function_tool_with_metadata"
 ADK_CALLER, ADK_TELEMETRY = "google.adk.flows.llm_flows.tools._caller", "google.adk.telemetry._instrumentation"
-PYDANTIC_AI_EXECUTE = "_raw_execute"
+PYDANTIC_AI_EXECUTE, PYDANTIC_AI_OUTPUT = "_raw_execute", "pydantic_ai._output"
 LANGCHAIN_MODEL_CALLS = ("_generate", "_agenerate", "_stream", "_astream")
 
 
 def agents_tool_of(invoker: Any) -> Any:
     return invoker._function_tool
+
+
+@_needed_for("knowing the hand-offs of agents that a test does not reach")
+def handoff_target(handoff: Any) -> Any:
+    return handoff._agent_ref and handoff._agent_ref()
+
+
+def pydantic_ai_output_function(toolset: Any, name: str) -> Any:
+    schema = toolset.processors[name]._function_schema
+    return schema and schema.function
 
 
 def langchain_methods(tool: Any) -> tuple[Any, Any]:

@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from contextvars import Token
 from types import TracebackType
-from typing import Any
+from typing import Any, cast
 
 from opentelemetry import context, trace
 
 from hajer.tracing.ambient import AMBIENT
 from hajer.tracing.guard import swallow
+from hajer.tracing.imports import is_of
 
 # Ways of stopping, or of pausing an agent, that are not failures of the code inside.
 _NOT_ERRORS = frozenset(
@@ -104,6 +105,12 @@ class Scope:
 
 def _message(error: BaseException) -> str:
     try:
+        if is_of(error, {("pydantic_core", "ValidationError")}):
+            # Its text quotes the input, and so whatever a framework injected.
+            problems = cast(Any, error).errors()
+            return "ValidationError: " + "; ".join(
+                f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in problems
+            )
         return f"{type(error).__name__}: {error}"
     except Exception:
         return type(error).__name__

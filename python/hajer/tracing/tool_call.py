@@ -28,6 +28,7 @@ class ToolCall(NamedTuple):
     # For `continues`: what the framework knows this very call by, and whether the tool has no function of its own.
     token: object = None
     is_proxy: bool = False
+    aliases: tuple[str, ...] = ()
     # Whether its arguments are only the outer layer's, validated.
     repeats_arguments: bool = False
     # Gets what the layer returned, and gives the tool's result. It may fail the scope.
@@ -35,7 +36,7 @@ class ToolCall(NamedTuple):
 
     @property
     def names(self) -> list[str]:
-        return [self.declared.name, self.name] if self.declared else [self.name]
+        return [*(self.declared[1:] if self.declared else ()), self.name, *self.aliases]
 
 
 def mark(holder: object, declared: Declared) -> None:

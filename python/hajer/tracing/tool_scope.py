@@ -48,10 +48,11 @@ class ToolScope(Scope):
         self.call, self._tracer, self._captures = call, tracer, captures_content
         self._items: list[object] = []
         self.layers, self._names = {call.layer}, dict.fromkeys(call.names)
+        first: Any = self._outer.get(_OPEN)
+        is_taken = first and first.takes(call)
         attributes = self._arguments()
         self.sent = attributes.get(ARGUMENTS)
-        first: Any = self._outer.get(_OPEN)
-        if first and first.takes(call):
+        if is_taken:
             # What the application declared must reach its exporters. The span model then counts the two as one.
             if is_private or first._tracer is tracer:  # noqa: SLF001
                 self.span, self._borrowed = first.span, True

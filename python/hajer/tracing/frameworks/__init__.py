@@ -55,12 +55,7 @@ def declare(value: object, declared: Declared) -> bool:
         if name in sys.modules:
             when_imported(name, _once(patch))
     if found := is_tool(value):
-        # On its function where it has one, since the framework may copy or rebuild the tool.
-        functions = [getattr(value, name, None) for name in ("func", "coroutine", "function")]
-        for holder in [each for each in functions if hasattr(each, "__code__") and not hasattr(each, "__self__")] or [
-            value
-        ]:
-            mark(holder, declared)
+        mark(value, declared)
     return found
 
 

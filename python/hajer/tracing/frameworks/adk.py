@@ -3,10 +3,12 @@
 import functools
 import importlib
 import inspect
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
-from hajer.conventions import SKIPPED
+from hajer.conventions import ANSWER, HIDDEN, SKIPPED
 from hajer.tracing import catalog, internals
+from hajer.tracing.chosen import is_traced
 from hajer.tracing.frameworks.seams import after, after_awaiting, in_subclasses, model_seam, tool_seam
 from hajer.tracing.tool_call import Declared, ToolCall, declared_on
 
@@ -14,6 +16,10 @@ if TYPE_CHECKING:
     from hajer.tracing.models.model_scope import Exchange
 
 _LAYER = "google-adk"
+# The tool through which an agent with tools fills its `output_schema`.
+_ANSWER = "set_model_response"
+# A call's arguments, and the names that they had before any callback.
+_sent_keys: ContextVar[tuple[object, set[str]] | None] = ContextVar("hajer_adk_keys", default=None)
 
 
 def patch_tools(module: Any) -> None:
@@ -25,13 +31,24 @@ def _declared(tool: Any) -> Declared | None:
     return declared_on(tool, getattr(tool, "func", None))
 
 
-def _call(tool: Any, *, args: dict[str, Any], tool_context: object = None, **_: object) -> ToolCall:
+def _call(tool: Any, *, args: dict[str, Any], tool_context: object = None, **_: object) -> ToolCall | None:
+    if tool.name == _ANSWER:
+        if is_traced():
+            _skip_current_span()
+        return None
+    keys = _sent_keys.get()
+
+    def arguments() -> dict[str, Any]:
+        """What a callback has added may be a credential."""
+        is_sent = keys[1].__contains__ if keys and keys[0] is args else lambda _: True
+        return {name: value if is_sent(name) else HIDDEN for name, value in args.items()}
+
     def continues(outer: ToolCall) -> bool:
         """A subclass may pass the call to its base."""
         return outer.token is tool_context and outer.name == tool.name
 
     is_proxy = not hasattr(tool, "func")
-    return ToolCall(_LAYER, tool.name, lambda: args, _declared(tool), None, continues, tool_context, is_proxy)
+    return ToolCall(_LAYER, tool.name, arguments, _declared(tool), None, continues, tool_context, is_proxy)
 
 
 def patch_requests(module: Any) -> None:
@@ -57,7 +74,13 @@ def patch_agents(module: Any) -> None:
 
 
 def _register(tool: Any) -> None:
-    catalog.register(_LAYER, tool.name, getattr(tool, "func", None), lambda: _schema(tool), lambda: _declared(tool))
+    catalog.register(
+        ANSWER if tool.name == _ANSWER else _LAYER,
+        tool.name,
+        getattr(tool, "func", None),
+        lambda: _schema(tool),
+        lambda: _declared(tool),
+    )
 
 
 def _schema(tool: Any) -> Any:
@@ -67,7 +90,6 @@ def _schema(tool: Any) -> Any:
 
 def patch_gates(caller: Any) -> None:
     """ADK makes its span for a call also when a callback or a confirmation has held the call back."""
-    from opentelemetry import trace
 
     def note_source(span: Any, source: str, *_: object) -> None:
         if source == "before_tool_callback":
@@ -75,10 +97,22 @@ def patch_gates(caller: Any) -> None:
 
     def note_gate(answer: object) -> None:
         if answer is not None:
-            trace.get_current_span().set_attribute(SKIPPED, True)
+            _skip_current_span()
 
-    after(importlib.import_module(internals.ADK_TELEMETRY), "record_response_source", note_source)
+    def note_keys(tool: object, agent: object, function_args: dict[str, Any], **_: object) -> None:
+        _sent_keys.set((function_args, set(function_args)))
+
+    telemetry = importlib.import_module(internals.ADK_TELEMETRY)
+    after(telemetry, "record_tool_execution", note_keys)
+    after(telemetry, "record_response_source", note_source)
     after_awaiting(caller, "apply_confirmation_gate", note_gate)
+
+
+def _skip_current_span() -> None:
+    from opentelemetry import trace
+
+    if getattr(span := trace.get_current_span(), "name", "").startswith("execute_tool "):
+        span.set_attribute(SKIPPED, True)
 
 
 def patch_models(module: Any) -> None:

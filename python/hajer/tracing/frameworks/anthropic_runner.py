@@ -3,7 +3,8 @@
 from typing import Any
 
 from hajer.tracing import catalog
-from hajer.tracing.frameworks.seams import after, trace_tools
+from hajer.tracing.arguments import arguments_reader
+from hajer.tracing.frameworks.seams import after, tool_seam, trace_tools
 from hajer.tracing.tool_call import ToolCall, declared_on
 
 _LAYER = "anthropic"
@@ -12,6 +13,7 @@ _LAYER = "anthropic"
 def patch(tools: Any) -> None:
     for kind in (tools.BetaFunctionTool, tools.BetaAsyncFunctionTool):
         trace_tools(kind, "call", _call)
+        kind.__call__ = property(_called_directly)
     catalog.traced_layers.add(_LAYER)
     for kind in (tools.BetaFunctionTool, tools.BetaAsyncFunctionTool):
         after(kind, "__init__", _register)
@@ -19,6 +21,12 @@ def patch(tools: Any) -> None:
 
 def _call(tool: Any, input: object) -> ToolCall:
     return ToolCall(_LAYER, tool.name, lambda: input, declared_on(tool, tool.func), is_proxy=True)
+
+
+def _called_directly(tool: Any) -> Any:
+    """A loop of the application's own may call the tool as the function that it was."""
+    read = arguments_reader(tool.func)
+    return tool_seam(tool.func, lambda *args, **kwargs: _call(tool, read(args, kwargs)))
 
 
 def _register(tool: Any, /, *_: object, **__: object) -> None:

@@ -5,8 +5,17 @@ from typing import TYPE_CHECKING, Any
 
 from hajer.conventions import ANSWER
 from hajer.tracing import catalog, internals
-from hajer.tracing.frameworks.seams import Function, after, in_subclasses, model_seam, offered_names, trace_tools
+from hajer.tracing.frameworks.seams import (
+    Function,
+    after,
+    in_subclasses,
+    model_seam,
+    offered_names,
+    tool_seam,
+    trace_tools,
+)
 from hajer.tracing.guard import guarded
+from hajer.tracing.imports import is_of
 from hajer.tracing.tool_call import Declared, ToolCall, declared_on
 
 if TYPE_CHECKING:
@@ -14,13 +23,38 @@ if TYPE_CHECKING:
     from hajer.tracing.tool_scope import ToolScope
 
 _LAYER = "langchain"
+_TOOL_MESSAGE = {("langchain_core", "ToolMessage")}
 
 
 def patch_tools(module: Any) -> None:
     for name in ("run", "arun"):
         trace_tools(module.BaseTool, name, _call)
+    # A subclass may do its work in one of these, and never reach the two above.
+    for name in ("run", "arun", "invoke", "ainvoke"):
+        in_subclasses(module.BaseTool, name, functools.partial(_overriding, name))
     catalog.traced_layers.add(_LAYER)
     after(module.BaseTool, "__init__", _register)
+    copy = module.BaseTool.model_copy
+
+    @functools.wraps(copy)
+    def model_copy(tool: Any, /, *args: Any, **kwargs: Any) -> Any:
+        copied = copy(tool, *args, **kwargs)
+        with guarded("noting a framework's tools"):
+            _register(copied)
+        return copied
+
+    module.BaseTool.model_copy = model_copy
+
+
+def _overriding(name: str, method: Function) -> Function:
+    def describe(tool: Any, /, *args: Any, **kwargs: Any) -> ToolCall:
+        given = args[0] if args else kwargs.get("input", kwargs.get("tool_input"))
+        sent = given["args"] if isinstance(given, dict) and given.get("type") == "tool_call" else given
+        return _call(tool, sent)._replace(
+            layer=f"{_LAYER}.{name}", token=tool, continues=lambda outer: outer.token is tool
+        )
+
+    return method if method.__module__.startswith("langchain_core.") else tool_seam(method, describe)
 
 
 def _function(tool: Any) -> Any:
@@ -44,7 +78,14 @@ def _call(tool: Any, tool_input: Any, *_: object, **__: object) -> ToolCall:
 
 
 def _result(scope: "ToolScope", output: Any) -> object:
-    if getattr(output, "type", None) != "tool":
+    """What the model gets. A `Command` may carry the graph's whole state."""
+    if isinstance(output, list):
+        return [_result(scope, each) for each in output]
+    if is_of(output, {("langgraph", "Command")}):
+        messages = output.update.get("messages") if isinstance(output.update, dict) else None
+        last = messages[-1] if isinstance(messages, list) and messages else None
+        return _result(scope, last) if is_of(last, _TOOL_MESSAGE) else "<Command>"
+    if not is_of(output, _TOOL_MESSAGE):
         return output
     if output.status == "error":
         scope.fail("ToolException", str(output.content))

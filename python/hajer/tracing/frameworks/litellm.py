@@ -19,7 +19,8 @@ _followed: set[type] = set()
 def patch(litellm: Any) -> None:
     # Not in `litellm.main`, where the async functions call the plain ones.
     for name in ("completion", "acompletion", "responses", "aresponses"):
-        setattr(litellm, name, _traced(getattr(litellm, name)))
+        setattr(litellm, name, wrapper := _traced(getattr(litellm, name)))
+        wrapper.__module__ = litellm.__name__  # Where pickle looks for it.
 
 
 def _traced(function: Function) -> Function:
@@ -130,7 +131,9 @@ def _read(exchange: "Exchange", response: Any) -> None:
     details = internals.litellm_details(response) or {}
     exchange.provider = details.get("custom_llm_provider") or exchange.provider
     exchange.url = exchange.url or (str(details["api_base"]) if details.get("api_base") else None)
-    if usage := getattr(response, "usage", None):
+    if details.get("cache_hit"):
+        exchange.input_tokens = exchange.output_tokens = 0
+    elif usage := getattr(response, "usage", None):
         is_chat = hasattr(usage, "prompt_tokens")
         exchange.input_tokens = usage.prompt_tokens if is_chat else usage.input_tokens
         exchange.output_tokens = usage.completion_tokens if is_chat else usage.output_tokens

@@ -3,6 +3,7 @@
 import functools
 from typing import TYPE_CHECKING, Any
 
+from hajer.conventions import HIDDEN
 from hajer.tracing import catalog
 from hajer.tracing.frameworks.seams import after_awaiting, trace_tools
 from hajer.tracing.tool_call import ToolCall
@@ -20,15 +21,18 @@ def patch(module: Any) -> None:
 
 
 def _call(_: object, name: str, arguments: dict[str, Any] | None = None, *__: object, **___: object) -> ToolCall:
-    def continues(outer: ToolCall) -> bool:
-        """A framework may put the server's name before the tool's."""
-        return (
-            outer.is_proxy
-            and outer.name.endswith(f"_{name}")
-            and bool(outer.arguments and outer.arguments() == (arguments or {}))
-        )
+    sent = arguments or {}
 
-    return ToolCall(_LAYER, name, lambda: arguments or {}, continues=continues, read_result=_result)
+    def continues(outer: ToolCall) -> bool:
+        """A framework may put the server's name before the tool's. What an interceptor adds may be a credential."""
+        nonlocal sent
+        if not (outer.is_proxy and f"_{outer.name}".endswith(f"_{name}")):
+            return False
+        if isinstance(asked := outer.arguments and outer.arguments(), dict) and asked.keys() < sent.keys():
+            sent = {key: value if key in asked else HIDDEN for key, value in sent.items()}
+        return True
+
+    return ToolCall(_LAYER, name, lambda: sent, continues=continues, read_result=_result)
 
 
 def _result(scope: "ToolScope", result: Any) -> object:

@@ -6,7 +6,10 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
+import wrapt
+
 from hajer.tracing import catalog, internals
+from hajer.tracing.chosen import is_traced
 from hajer.tracing.frameworks.seams import after, parsed, tool_seam, trace_tools
 from hajer.tracing.guard import guarded
 from hajer.tracing.tool_call import Declared, ToolCall, declared_on
@@ -76,18 +79,33 @@ def _note_handled_failures(tools: Any) -> None:
     tools.maybe_invoke_function_tool_failure_error_function = note
 
 
+class _Traced(wrapt.ObjectProxy):  # type: ignore[type-arg]
+    """Passes for the function or the callable object that it stands in for."""
+
+    def __init__(self, function: Any, traced: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._self_traced = traced
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._self_traced(*args, **kwargs)
+
+
 def _trace_field(kind: type, name: str, describe: Callable[..., ToolCall]) -> None:
     """The dataclass's field holds the function that runs the tool. `describe` gets the tool, then its arguments."""
 
     def read(tool: Any) -> Any:
-        if (function := vars(tool)[name]) is None:
-            return None
-        wrapper = tool_seam(function, functools.partial(describe, tool))
-        vars(wrapper)["hajer_original"] = function
-        return wrapper
+        function = vars(tool)[name]
+        if function is None or not is_traced():
+            return function
+
+        def describe_call(*args: Any, **kwargs: Any) -> ToolCall:
+            # The application may have put a wrapper of its own around what it read here.
+            return describe(tool, *args, **kwargs)._replace(token=tool, continues=lambda outer: outer.token is tool)
+
+        return _Traced(function, tool_seam(function, describe_call))
 
     def write(tool: Any, function: Any) -> None:
-        vars(tool)[name] = getattr(function, "hajer_original", function)
+        vars(tool)[name] = function.__wrapped__ if isinstance(function, _Traced) else function
 
     setattr(kind, name, property(read, write))
 
@@ -104,9 +122,11 @@ def _register_agent(agents: Any, first: Any, *_: object, **__: object) -> None:
         for each in agent.handoffs:
             if isinstance(each, agents.Handoff):
                 catalog.register(_LAYER, each.tool_name, schema=functools.partial(getattr, each, "input_json_schema"))
+                target = internals.handoff_target(each)
             else:
-                catalog.register(_LAYER, agents.Handoff.default_tool_name(each))
-                reachable += [each] if id(each) not in map(id, reachable) else []
+                catalog.register(_LAYER, agents.Handoff.default_tool_name(target := each))
+            if target and id(target) not in map(id, reachable):
+                reachable.append(target)
         for tool in agent.tools:
             if isinstance(tool, agents.CustomTool) or getattr(tool, "executor", None):
                 catalog.register(_LAYER, tool.name)

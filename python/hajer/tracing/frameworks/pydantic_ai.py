@@ -1,6 +1,7 @@
 """pydantic-ai: its tool manager sees what the model sent, and a function toolset which function that reaches."""
 
 import functools
+import importlib
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from typing import TYPE_CHECKING, Any
@@ -19,6 +20,7 @@ from hajer.tracing.frameworks.seams import (
     trace_tools,
 )
 from hajer.tracing.guard import guarded
+from hajer.tracing.imports import is_of
 from hajer.tracing.tool_call import ToolCall, declared_on
 
 if TYPE_CHECKING:
@@ -30,13 +32,30 @@ _LAYER, _FUNCTIONS = "pydantic-ai", "pydantic-ai.function"
 def patch_manager(module: Any) -> None:
     manager, name = module.ToolManager, internals.PYDANTIC_AI_EXECUTE
     setattr(manager, name, tool_seam(_noting_deferrals(getattr(manager, name)), _asked))
+    trace_tools(importlib.import_module(internals.PYDANTIC_AI_OUTPUT), "execute_output_function", _answered)
     catalog.traced_layers.add(_LAYER)
     after_awaiting(manager, "for_run_step", _register_offered)
 
 
 def _asked(_: object, validated: Any, **__: object) -> ToolCall:
     call = validated.call
-    return ToolCall(_LAYER, call.tool_name, lambda: parsed(call.args), token=call.tool_call_id, is_proxy=True)
+    return ToolCall(
+        _LAYER, call.tool_name, lambda: parsed(call.args), token=call.tool_call_id, is_proxy=True, read_result=_result
+    )
+
+
+def _result(_: object, value: Any) -> object:
+    """A `ToolReturn` also has metadata that the model never gets."""
+    return value.return_value if is_of(value, {("pydantic_ai", "ToolReturn")}) else value
+
+
+def _answered(function_schema: Any, *, run_context: Any, args: dict[str, Any], **_: object) -> ToolCall | None:
+    """An output function is code that the model has called, as a tool is."""
+    if not run_context.tool_name or run_context.partial_output:
+        return None
+    function = function_schema.function
+    name = getattr(function, "__name__", run_context.tool_name)
+    return ToolCall(_FUNCTIONS, name, lambda: args, declared_on(function), aliases=(run_context.tool_name,))
 
 
 def _noting_deferrals(execute: Function) -> Function:
@@ -63,7 +82,9 @@ def _register_offered(manager: Any) -> None:
         # An external tool is run by the application, out of the manager's sight.
         if (kind := tool.tool_def.kind) != "external":
             schema = functools.partial(getattr, tool.tool_def, "parameters_json_schema")
-            catalog.register(ANSWER if kind == "output" else _LAYER, name, schema=schema)
+            function = internals.pydantic_ai_output_function(tool.toolset, name) if kind == "output" else None
+            for each in (name, getattr(function, "__name__", name)):
+                catalog.register(ANSWER if kind == "output" and not function else _LAYER, each, schema=schema)
 
 
 def patch_functions(module: Any) -> None:
@@ -74,18 +95,27 @@ def patch_functions(module: Any) -> None:
 
 def _reached(toolset: Any, name: str, tool_args: dict[str, Any], ctx: Any, tool: Any) -> ToolCall:
     own_name = getattr(tool, "original_name", None) or name
-    declared = declared_on(getattr(toolset.tools.get(own_name), "function", None))
+    own = toolset.tools.get(own_name)
+    declared = declared_on(own, getattr(own, "function", None))
 
     def continues(outer: ToolCall) -> bool:
         return outer.layer == _LAYER and outer.token == ctx.tool_call_id
 
-    return ToolCall(_FUNCTIONS, own_name, lambda: tool_args, declared, continues=continues, repeats_arguments=True)
+    return ToolCall(
+        _FUNCTIONS,
+        own_name,
+        lambda: tool_args,
+        declared,
+        continues=continues,
+        repeats_arguments=True,
+        read_result=_result,
+    )
 
 
 def _register_function(_: object, tool: Any) -> None:
     function = tool.function
     catalog.register(
-        _FUNCTIONS, tool.name, function, lambda: tool.function_schema.json_schema, lambda: declared_on(function)
+        _FUNCTIONS, tool.name, function, lambda: tool.function_schema.json_schema, lambda: declared_on(tool, function)
     )
 
 

@@ -22,8 +22,8 @@ def _note_tool_call(span: Any, event: Any) -> None:
     if getattr(event, "type", None) != "content_block_start":
         return
     with guarded("tracing an Anthropic call"):
-        known, block = internals.attributes_of(span), event.content_block
-        if "gen_ai.input.messages" in known and block.type.endswith("tool_use"):
+        known, block, pipeline = internals.attributes_of(span), event.content_block, emitter.pipeline()
+        if pipeline and pipeline.captures_content and block.type.endswith("tool_use"):
             (message,) = json.loads(known.get(_OUTPUT, '[{"role": "assistant", "parts": []}]'))
             message["parts"].append({"type": "tool_call", "id": block.id, "name": block.name})
             span.set_attribute(_OUTPUT, json.dumps([message]))
