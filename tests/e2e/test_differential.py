@@ -124,6 +124,7 @@ def all_tests():
 
 def test_every_deterministic_assertion_gives_the_same_verdict_and_score(project, tmp_path):
     project.write("provider.py", TOOLS + PROVIDER)
+    project.list_tools("slow")
     port = free_port()
     config = {"tools": [{"type": "function", "function": FUNCTION}], "functions": [FUNCTION]}
     project.suite(

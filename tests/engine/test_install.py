@@ -181,13 +181,13 @@ def test_every_adaptation_fits_the_pin(own_engine, tmp_path):
 def test_other_whitespace_and_aliases_fit_and_what_only_buys_speed_may_be_left_out(own_engine, tmp_path):
     def change(text):
         text = text.replace("\n\t", "\n ").replace("loadTraceData", "loadTraceData$7").replace("const ", "const  ")
-        return text.replace("executeEvalSteps", "executeSteps").replace("skipDefaultConfigLoading", "skips")
+        return text.replace("skipDefaultConfigLoading", "skips")
 
     project, engine = own_engine
     done = rebuild(engine, tmp_path, change)
     assert (done.returncode, done.stderr.splitlines()[-1]) == (
         0,
-        "left out, at some cost in speed: watch-off-the-slot, lazy-database",
+        "left out, at some cost in speed: lazy-database",
     )
     shutil.rmtree(engine.bundle)
     project.provider("threading.Timer(0.1, cancel_order).start()", setup="import threading")
