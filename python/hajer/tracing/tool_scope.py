@@ -50,7 +50,7 @@ class ToolScope(Scope):
         self.layers, self._names = {call.layer}, dict.fromkeys(call.names)
         first: Any = self._outer.get(_OPEN)
         is_taken = first and first.takes(call)
-        attributes = self._arguments()
+        attributes = self._arguments() if captures_content else {}
         self.sent = attributes.get(ARGUMENTS)
         if is_taken:
             # What the application declared must reach its exporters. The span model then counts the two as one.
@@ -60,11 +60,12 @@ class ToolScope(Scope):
                 return
             self._names |= first._names  # noqa: SLF001
         attributes |= self._identity()
-        if call.hint and trace.get_current_span(self._outer).get_span_context().is_remote:
+        parent = trace.get_current_span(self._outer)
+        if call.hint and call.hint not in self._names and parent.get_span_context().is_remote:
             attributes[FUNCTION] = call.hint
-        if is_private or not self._borrow(attributes):
+        if is_private or not (parent.is_recording() and self._borrow(parent, attributes)):
             self.start(tracer, f"execute_tool {attributes[TOOL_NAME]}", attributes)
-        self._inner = context.set_value(_OPEN, self, self._inner)
+        self._inner = context.Context({**self._inner, _OPEN: self})
 
     def is_named(self, name: str | None) -> bool:
         return name in self._names
@@ -93,6 +94,8 @@ class ToolScope(Scope):
             self.span.set_attributes(attributes)
 
     def returned(self, value: object) -> None:
+        if not (self._captures or self.call.read_result):
+            return
         with _RESULT_GUARD:
             result = self.call.read_result(self, value) if self.call.read_result else value
             if self._captures and result is not None:
@@ -109,14 +112,14 @@ class ToolScope(Scope):
 
     def _arguments(self) -> dict[str, Any]:
         try:
-            read = self._captures and self.call.arguments
-            return {ARGUMENTS: arguments_json(read())} if read else {}
+            return {ARGUMENTS: arguments_json(self.call.arguments())} if self.call.arguments else {}
         except Exception as error:
             swallow(error, f"recording the arguments of `execute_tool {self.call.names[0]}`")
             return {"hajer.arguments.lost": type(error).__name__}
 
     def _identity(self) -> dict[str, Any]:
-        declared, name = self.call.declared, self.call.names[0]
+        declared = self.call.declared
+        name = declared.name if declared else self.call.name
         attributes: dict[str, Any] = {"gen_ai.operation.name": "execute_tool", TOOL_NAME: name}
         if declared:
             attributes[TOOL_ID] = declared.id
@@ -126,11 +129,10 @@ class ToolScope(Scope):
             attributes[ALIASES] = [each for each in self._names if each != name]
         return attributes
 
-    def _borrow(self, attributes: dict[str, Any]) -> bool:
+    def _borrow(self, span: trace.Span, attributes: dict[str, Any]) -> bool:
         """Take over a library's span for this very call, as Anthropic's tool runner and ADK make."""
-        span = trace.get_current_span(self._outer)
         known = attributes_of(span)
-        if TOOL_ID in known or FRAMEWORK in known or not span.is_recording():
+        if TOOL_ID in known or FRAMEWORK in known:
             return False
         name = known.get(TOOL_NAME) if known.get("gen_ai.operation.name") == "execute_tool" else None
         if name is None and (title := getattr(span, "name", "")).startswith("execute_tool "):

@@ -158,6 +158,8 @@ def _handler(provider: Any, captures_content: bool) -> TelemetryHandler:
 
 def _rereadable(value: Any, depth: int) -> Any:
     """A copy with lists for iterators, down to a message's parts and tool calls."""
+    if type(value) is str:
+        return value
     if depth and type(value) is dict:
         return {key: _rereadable(item, depth - 1) for key, item in value.items()}
     if depth and (type(value) in (list, tuple) or isinstance(value, Iterator)):
