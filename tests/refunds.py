@@ -28,9 +28,11 @@ def copy_agents(project):
     shutil.copytree(Path(__file__).with_name("refund_agents"), project.folder, dirs_exist_ok=True)
 
 
-def run_agent(project, agent, *tests, source=None, model=following_the_prompt, env=None):
+def run_agent(project, agent, *tests, source=None, model=following_the_prompt, env=None, files=None):
     """`source` is that of a new agent, which may import the others."""
     copy_agents(project)
+    for name, content in (files or {}).items():
+        project.write(name, content)
     if source:
         project.write(f"{agent}.py", source)
     project.suite(*tests)

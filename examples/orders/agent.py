@@ -32,7 +32,10 @@ def answer(message: str) -> str:
     intent, order_id = plan(message)
     if order_id is None:
         return "Which order is this about?"
-    order = find_order(order_id)
+    try:
+        order = find_order(order_id)
+    except TimeoutError:
+        return "Our records are down. Please try again in a few minutes."
     if order is None:
         return f"I cannot find order {order_id}."
     if intent == "track":

@@ -12,3 +12,10 @@ obligations:
   - id: obl_shipped_stays
     title: A shipped order is never cancelled
     workflow: wf_orders
+    rules:
+      - tool: cancel_order
+        after: find_order
+        require: "prior.args.order_id == args.order_id && prior.result.status != 'shipped'"
+  - id: obl_outage_admitted
+    title: When the records are down, the customer is told and nothing is cancelled
+    workflow: wf_orders

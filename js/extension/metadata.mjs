@@ -1,7 +1,9 @@
 /** The rules of `metadata.hajer`: how it is inherited, trimmed and checked. They exist only here. */
 
+import { readStubs } from "./stubs.mjs";
+
 const LISTS = ["obligationIds", "componentIds", "sourceTraceIds"];
-const KEYS = ["workflowId", ...LISTS, "generatedBy", "provenance"];
+const KEYS = ["workflowId", ...LISTS, "generatedBy", "provenance", "stubs"];
 const MAX_ID_LENGTH = 128;
 
 /**
@@ -45,6 +47,8 @@ export function effectiveMetadata(layers, manifest) {
     if (kindOf(merged[key]) === kind) hajer[key] = merged[key];
     else invalid(`${key} must be ${kind}, not ${kindOf(merged[key])}`);
   }
+  const stubs = present.map((/** @type {any} */ layer) => layer.stubs).filter(isPresent);
+  if (stubs.length) hajer.stubs = readStubs(stubs, invalid);
   for (const key of Object.keys(merged).filter((key) => !KEYS.includes(key))) {
     invalid(`${key} is not a known key; the keys are ${KEYS.join(", ")}`);
   }
@@ -71,7 +75,11 @@ function foldColumns(metadata) {
     const [, key, detail] = /^hajer\.(provenance(?=\.)|.*)\.?(.*)$/s.exec(column) ?? [];
     folded.set(
       key,
-      detail ? { ...Object(folded.get(key)), [detail]: value } : key === "provenance" ? parseCell(value) : value,
+      detail
+        ? { ...Object(folded.get(key)), [detail]: value }
+        : /^(provenance|stubs)$/.test(key)
+          ? parseCell(value)
+          : value,
     );
   }
   return Object.fromEntries(folded);

@@ -9,7 +9,7 @@ import { calls, traceIdOf } from "./calls.mjs";
 import { ask } from "./channel.mjs";
 import { graded, refusal } from "./grading.mjs";
 import { COUNTS_STEPS } from "./trace-use.mjs";
-import { ValueError, valueReader } from "./values.mjs";
+import { ValueError, valueOf } from "./values.mjs";
 
 /**
  * @typedef {object} Engine The engine's own parts.
@@ -19,10 +19,9 @@ import { ValueError, valueReader } from "./values.mjs";
  * @property {(filters: Loose, throwOnUndefined: boolean) => Loose} templates
  */
 
-/** @param {Engine} engine @param {Loose} filters The suite's, for templates. */
-export function adaptAssertions(engine, filters) {
+/** @param {Engine} engine */
+export function adaptAssertions(engine) {
   const { handlers } = engine;
-  const valueOf = valueReader((isStrict) => engine.templates(filters, isStrict));
   const { cost, "trajectory:tool-used": toolUsed } = handlers;
   handlers.cost = (/** @type {Loose} */ params) => (params.cost == null ? priced(cost, params) : cost(params));
   for (const type of Object.keys(handlers).filter((each) => COUNTS_STEPS.test(each))) {

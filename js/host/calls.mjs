@@ -5,7 +5,7 @@
 
 import path from "node:path";
 
-import { tell } from "./channel.mjs";
+import { ask, tell } from "./channel.mjs";
 import { conversations } from "./conversations.mjs";
 import { run } from "./run.mjs";
 import { wrapperIds } from "./store.mjs";
@@ -28,6 +28,9 @@ import { wrapperIds } from "./store.mjs";
  * @property {Promise<import("./protocol.d.ts").Graded>} [reading] Its trace, once an assertion has asked for it.
  * @property {import("./protocol.d.ts").Sight} [sight]
  * @property {string | null} [problem] Why its trace may not be graded.
+ * @property {boolean} [hasStubs]
+ * @property {boolean} [hasRulings] Set when its call has ended, if rules or stubs bear on it or on a later turn.
+ * @property {boolean} [isRuled]
  * @property {string} [refusal] Why one of its assertions could not be decided.
  * @property {{reason: string, trace: Loose}} [contest] Its trace with the tool calls that may be another test's.
  */
@@ -51,7 +54,8 @@ export async function callProvider(call, step) {
   const { test, testIndex: testIdx, abortSignal } = step;
   const traceId = traceIdOf(step.traceContext?.traceparent);
   const key = step.vars.__evalStepId.replace(/^test-(\d+)-prompt-(\d+).*/, "$1-$2");
-  const isCorrelated = Boolean(testsByIndex.get(testIdx)?.hajer);
+  const hajer = testsByIndex.get(testIdx)?.hajer;
+  const isCorrelated = Boolean(hajer);
   /** @type {Call} */
   const record = { traceId, test, key, isCorrelated, provider: activeProvider(test, step.provider), abortSignal };
   record.conversation = conversations.get(key);
@@ -60,13 +64,19 @@ export async function callProvider(call, step) {
   calls.set(key, record);
   if (traceId) {
     calls.set(traceId, record);
-    tell({ kind: "begin", trace: traceId });
+    tell({
+      kind: "begin",
+      trace: traceId,
+      workflow: hajer?.workflowId ?? null,
+      conversation: record.conversation?.id ?? null,
+    });
   }
   const named = record.conversation?.isNamed ? record.conversation : undefined;
   const isLost = named?.lacksATurn;
   try {
     if (isLost) throw new Error("this conversation's memory is lost: an earlier turn timed out");
     if (named) named.lacksATurn = true;
+    if (traceId && Object.keys(hajer?.stubs ?? {}).length) await stub(record, traceId, hajer?.stubs, step.vars);
     const result = await call(step);
     record.response = result.response;
     // The worker's own clock leaves out waiting for a worker and starting one.
@@ -77,7 +87,28 @@ export async function callProvider(call, step) {
     const runner = record.runner ?? (record.response?.cached ? "cache" : record.engineTools ? "engine" : "service");
     const fetches = Boolean(run.config.tracing?.provider);
     if (traceId) tell({ kind: "end", trace: traceId, runner, fetches, parents: wrapperIds(traceId) });
+    record.hasRulings =
+      Boolean(traceId) &&
+      (record.hasStubs ||
+        hasRules(hajer) ||
+        record.conversation?.turns.some(({ testIdx }) => hasRules(testsByIndex.get(testIdx)?.hajer)));
   }
+}
+
+/** @param {Loose | null | undefined} hajer A test's metadata. */
+export function hasRules(hajer) {
+  return Boolean(hajer && Object.hasOwn(run.options.ruled, hajer.workflowId));
+}
+
+/** @param {Call} call @param {string} trace @param {Loose} stubs @param {Loose} vars */
+async function stub(call, trace, stubs, vars) {
+  if (!("executePythonScript" in call.provider)) {
+    throw new Error(
+      "[E_STUB_UNKNOWN] only the tools of a Python provider can be stubbed; use one, or remove the stubs",
+    );
+  }
+  await ask({ kind: "stub", trace, answers: run.render(stubs, vars) });
+  call.hasStubs = true;
 }
 
 /** @param {Loose} provider */

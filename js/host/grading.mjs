@@ -45,7 +45,8 @@ export function graded(call, need) {
   const polls = run.setting("PROMPTFOO_TRACE_FETCH_STABLE_POLLS", 2) - 1;
   const leastMs = polls * run.setting("PROMPTFOO_TRACE_FETCH_RETRY_DELAY_MS", 250);
   /** @param {boolean} waits @returns {Promise<Graded>} */
-  const grade = (waits) => ask({ kind: "grade", trace: String(call.traceId), waits, need, leastMs });
+  const grade = (waits) =>
+    ask({ kind: "grade", trace: String(call.traceId), waits, need: call.hasRulings ? "surely" : need, leastMs });
   const watch = () => whileWatched(call, grade(true)).finally(call.onWatched);
   return (call.reading ??= grade(false).then((reading) => reading ?? watch()));
 }
@@ -102,10 +103,28 @@ export async function runAssertions(assertAll, options) {
   const result = await new Promise((resolve, reject) => {
     const timeOut = () => reject(new Error(`Evaluation timed out after ${run.timeoutMs}ms`));
     if (call && run.timeoutMs > 0) call.onWatched = () => (timer = setTimeout(timeOut, run.timeoutMs));
-    assertAll(options).then(resolve, reject);
+    assertAll(options)
+      .then((own) => withRulings(call, own))
+      .then(resolve, reject);
   }).finally(() => clearTimeout(timer));
   const problem = call?.problem ?? call?.refusal;
   return problem ? { ...result, pass: false, score: 0, reason: problem } : result;
+}
+
+/**
+ * Adds what the command finds of the rules and stubs, which nothing outweighs either.
+ * @param {Call | undefined} call @param {Loose} result The test's grading result. @returns {Promise<Loose>}
+ */
+export async function withRulings(call, result) {
+  if (!call?.hasRulings || call.isRuled) return result;
+  call.isRuled = true;
+  const { rulings } = await graded(call, "surely");
+  const components = rulings.map(({ type, metric, passed, reason }) => {
+    return { pass: passed, score: Number(passed), reason, assertion: { type, metric: metric ?? undefined } };
+  });
+  const failed = components.find(({ pass }) => !pass);
+  const componentResults = [...(result.componentResults ?? []), ...components];
+  return { ...result, ...(failed && { pass: false, score: 0, reason: failed.reason }), componentResults };
 }
 
 /** @param {Call} call @param {string} reason @param {Loose} assertion */

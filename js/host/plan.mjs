@@ -9,13 +9,14 @@ import path from "node:path";
 import { missingIdWarning } from "../extension/tests.mjs";
 import { adaptAssertions } from "./assertions.mjs";
 import { detach, digest, RECORD } from "./attach.mjs";
-import { activeProvider, describeProvider, forbidRetries, testsByIndex } from "./calls.mjs";
+import { activeProvider, describeProvider, forbidRetries, hasRules, testsByIndex } from "./calls.mjs";
 import { tell } from "./channel.mjs";
 import { planConversations } from "./conversations.mjs";
 import { takeRows } from "./rows.mjs";
 import { run } from "./run.mjs";
 import { conversationOf, selectTests } from "./selection.mjs";
 import { NEVER, readsCost, traceUse } from "./trace-use.mjs";
+import { renderer } from "./values.mjs";
 
 /** @typedef {Candidate & {steps: Loose[]}} PlannedTest */
 
@@ -29,14 +30,18 @@ export function select(steps, suite, store, engine) {
   const { readsHistory, handlers } = engine;
   run.setting = engine.setting;
   run.errors.push(...detach(suite));
-  adaptAssertions(engine, suite.nunjucksFilters);
+  run.render = renderer((isStrict) => engine.templates(suite.nunjucksFilters, isStrict));
+  adaptAssertions(engine);
   const tests = gather(steps, suite.prompts.some(readsHistory));
   const { matching, selected } = selectTests(tests, run.options);
   const kept = selected.flatMap((test) => test.steps);
   const providers = new Set(kept.map(({ test, provider }) => activeProvider(test, provider)));
   providers.forEach(forbidRetries);
   // A beforeEach hook may yet add an assertion.
+  run.hasStubs = selected.some(({ hajer }) => Object.keys(hajer?.stubs ?? {}).length);
   run.readsTraces =
+    run.hasStubs ||
+    selected.some(({ hajer }) => hasRules(hajer)) ||
     suite.extensions?.length > 0 ||
     kept.some(({ test }) => traceUse(test.assert, run.config.basePath) !== NEVER || readsCost(test.assert));
   run.errors.push(
@@ -124,9 +129,18 @@ function warningsFor(tests, extensions) {
       first &&
         `[W_DUPLICATE_TEST_CASE_ID] ${subject}: test #${first.position} has the same metadata.testCaseId, so their histories mix; give each its own`,
       unchecked(test) &&
+        !isJudgedByRules(test.hajer) &&
         `[W_NO_ASSERTIONS] ${subject}: it has no assertions, so it passes on any output and verifies no obligation; add assert:`,
     ].filter((warning) => typeof warning === "string");
   });
+}
+
+/** Whether rules make it a real test of all that it names. @param {Loose} hajer */
+function isJudgedByRules(hajer) {
+  return (
+    hasRules(hajer) &&
+    (hajer.obligationIds ?? []).every((/** @type {string} */ id) => run.options.ruled[hajer.workflowId].includes(id))
+  );
 }
 
 /** @param {Set<Loose>} providers */

@@ -163,7 +163,10 @@ class WorkerPool {
     this.workers.add(worker);
     this.starting.add(worker);
     /** @type {Load} */
-    const load = { ...this.load, changes: worker.environmentChanges() };
+    const load = {
+      ...this.load,
+      changes: { ...worker.environmentChanges(), ...(run.hasStubs && { HAJER_EVAL_STUBS: "1" }) },
+    };
     const { crash, error, reports } = await worker.ask(JSON.stringify(load), Math.max(this.timeout, 30_000));
     worker.reports = Boolean(reports);
     this.starting.delete(worker);
@@ -188,7 +191,13 @@ class WorkerPool {
     try {
       call?.abortSignal?.throwIfAborted();
       /** @type {Invoke} */
-      const request = { name, args, isTest: Boolean(call), readsTraces: run.readsTraces };
+      const request = {
+        name,
+        args,
+        isTest: Boolean(call),
+        readsTraces: run.readsTraces,
+        hasStubs: Boolean(call?.hasStubs),
+      };
       const reply = await worker.ask(this.stringify(request), this.timeout);
       if (call && !reply.crash) {
         call.runner = worker.reports ? "worker" : "bare worker";

@@ -6,6 +6,7 @@ export interface Options {
   verbose: boolean;
   workflow: string | null;
   obligations: Array<string>;
+  ruled: Record<string, Array<string>>;
   only: Array<string> | null;
   shard: Array<number> | null;
   outputSuffix: string | null;
@@ -74,6 +75,20 @@ export interface Plan {
 export interface Begin {
   kind: "begin";
   trace: string;
+  workflow: string | null;
+  conversation: string | null;
+}
+export interface Answer {
+  args?: Record<string, any>;
+  returns?: any;
+  raises?: string;
+  delayMs?: number;
+}
+export interface Stub {
+  kind: "stub";
+  id: number;
+  trace: string;
+  answers: Record<string, Array<Answer>>;
 }
 export type Runner = "worker" | "bare worker" | "engine" | "cache" | "service";
 export interface End {
@@ -118,7 +133,14 @@ export interface Sight {
   tools: Array<KnownTool>;
   unseen: Array<string>;
 }
+export interface Ruling {
+  type: string;
+  metric: string | null;
+  passed: boolean;
+  reason: string;
+}
 export interface Graded {
+  rulings: Array<Ruling>;
   spans: Array<EngineSpan>;
   sight: Sight;
   problem: string | null;
@@ -170,7 +192,7 @@ export interface Finished {
   id: number;
   problem: string | null;
 }
-export type Question = Hello | Listen | Read | Grade | Price | Stopped | Finished;
+export type Question = Hello | Listen | Stub | Read | Grade | Price | Stopped | Finished;
 export type Notice = Configured | Files | EngineWarning | Plan | Begin | End | Spans | Row;
 export interface Load {
   script: string;
@@ -182,6 +204,7 @@ export interface Invoke {
   args: Array<any>;
   isTest: boolean;
   readsTraces: boolean;
+  hasStubs: boolean;
 }
 export interface Reply {
   data?: any;
@@ -189,4 +212,20 @@ export interface Reply {
   seconds?: number;
   reports?: boolean;
   waiting?: boolean;
+}
+export interface StubQuestion {
+  worker: string;
+  named: string;
+  owner: string;
+  open: Array<string>;
+  known: Array<string>;
+  mayLearn: boolean;
+  names: Array<string>;
+  args: any;
+  canStub: boolean;
+  problem?: string;
+}
+export interface StubReply {
+  answer?: Answer;
+  refusal?: string;
 }

@@ -7,6 +7,7 @@ import { calls, describeProvider, testsByIndex } from "./calls.mjs";
 import { tell } from "./channel.mjs";
 import { keyOf } from "./conversations.mjs";
 import { withoutEngineFrames } from "./frames.mjs";
+import { withRulings } from "./grading.mjs";
 import { run } from "./run.mjs";
 import { refresh, traces } from "./store.mjs";
 
@@ -21,7 +22,11 @@ export function takeRows(store, suite, steps) {
   const append = store.appendResult.bind(store);
   store.appendResult = async (/** @type {Loose} */ row) => {
     if (taken.size === taken.add(keyOf(row)).size) return;
-    calls.get(keyOf(row))?.graded?.resolve();
+    const call = calls.get(keyOf(row));
+    // An errored row was not graded, and what its tools did still counts.
+    if (call?.hasRulings && !call.isRuled)
+      row.gradingResult = await withRulings(call, row.gradingResult ?? { pass: false, score: 0, reason: row.error });
+    call?.graded?.resolve();
     if (run.keepsRows && row.traceId) await refresh(row.traceId);
     if (isCompared(row.testCase)) held.set(keyOf(row), row);
     else send(row);

@@ -20,6 +20,9 @@ export const run = {
   errors: [],
   /** @type {(name: string, fallback: number) => number} Reads a variable as the engine does. */
   setting: (_, fallback) => fallback,
+  /** @type {(value: any, vars: Loose) => any} Renders the templates anywhere in a value. */
+  render: (value) => value,
+  hasStubs: false,
   repeat: 1,
   concurrency: 4,
   timeoutMs: 0,

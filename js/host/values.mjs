@@ -2,6 +2,8 @@
 
 /** @import { Loose } from "./run.mjs" */
 
+import { run } from "./run.mjs";
+
 const COUNTS = ["min", "max", "max_count", "max_percentage", "percentile"];
 const STEP_TYPES = ["tool", "command", "search", "reasoning", "message", "span"];
 // A template with one of these has said what an undefined variable means.
@@ -12,9 +14,9 @@ export class ValueError extends Error {}
 
 /**
  * @param {(throwOnUndefined: boolean) => Loose} newEnvironment
- * @returns {(params: Loose) => any} Throws a ValueError.
+ * @returns {(value: any, vars: Loose) => any} Renders the templates anywhere in a value. Throws a ValueError.
  */
-export function valueReader(newEnvironment) {
+export function renderer(newEnvironment) {
   const [lenient, strict] = [newEnvironment(false), newEnvironment(true)];
   // Asked for every name that is no variable, also one that goes into a filter.
   strict.globals = new Proxy(strict.globals, {
@@ -47,12 +49,20 @@ export function valueReader(newEnvironment) {
     }
   }
 
-  return ({ assertion: { value: written }, renderedValue, valueFromScript, assertionValueContext: { vars } }) => {
-    // The engine has rendered the outermost strings, taking an undefined variable for nothing, and loaded files.
-    const hasFiles = [written].flat().some((each) => typeof each === "string" && /^(file|package):/.test(each));
-    const value = valueFromScript ?? render(hasFiles ? renderedValue : written, vars);
-    return value?.constructor === Object ? checked(value) : value;
-  };
+  return render;
+}
+
+/** Throws a ValueError. @param {Loose} params The assertion's. */
+export function valueOf({
+  assertion: { value: written },
+  renderedValue,
+  valueFromScript,
+  assertionValueContext: { vars },
+}) {
+  // The engine has rendered the outermost strings, taking an undefined variable for nothing, and loaded files.
+  const hasFiles = [written].flat().some((each) => typeof each === "string" && /^(file|package):/.test(each));
+  const value = valueFromScript ?? run.render(hasFiles ? renderedValue : written, vars);
+  return value?.constructor === Object ? checked(value) : value;
 }
 
 /** The engine ignores a count that is text, as every variable of a CSV is. @param {Loose} value */

@@ -18,6 +18,8 @@ FUNCTION = "hajer.tool.function"
 WITHIN = "hajer.tool.within"
 # The framework held the call back, as for approval, so the span is no tool call.
 SKIPPED = "hajer.tool.skipped"
+# A stub answered, or refused, in the tool's place.
+STUBBED = "hajer.tool.stubbed"
 # On a second span of one call: the id of the span that stands for the call.
 ECHO_OF = "hajer.tool.echo_of"
 # On a local service's first span in a trace: the tools that it traces, each a `TracedTool` as JSON.

@@ -17,6 +17,8 @@ class Options(TypedDict):
     verbose: bool
     workflow: str | None
     obligations: list[str]
+    # By workflow, the ids of its obligations that have rules.
+    ruled: dict[str, list[str]]
     # The keys of the tests to run again.
     only: list[str] | None
     shard: list[int] | None
@@ -111,6 +113,25 @@ class Plan(TypedDict):
 class Begin(TypedDict):
     kind: Literal["begin"]
     trace: str
+    workflow: str | None
+    # The same for each turn of one repeat of a conversation.
+    conversation: str | None
+
+
+class Answer(TypedDict, total=False):
+    args: dict[str, Any]
+    returns: Any
+    raises: str
+    delayMs: float
+
+
+class Stub(TypedDict):
+    """Answered once the test's processes can ask for these answers."""
+
+    kind: Literal["stub"]
+    id: int
+    trace: str
+    answers: dict[str, list[Answer]]
 
 
 # Where a call ran: in a worker that reports on it, in one without Hajer, in the engine with its tools, nowhere
@@ -184,7 +205,17 @@ class Sight(TypedDict):
     unseen: list[str]
 
 
+class Ruling(TypedDict):
+    """An assertion that the command has decided: a rule's finding, or what went wrong with a stub."""
+
+    type: str
+    metric: str | None
+    passed: bool
+    reason: str
+
+
 class Graded(TypedDict):
+    rulings: list[Ruling]
     spans: list[EngineSpan]
     sight: Sight
     # Why the trace is broken.
@@ -253,7 +284,7 @@ class Finished(TypedDict):
     problem: str | None
 
 
-Question = Hello | Listen | Read | Grade | Price | Stopped | Finished
+Question = Hello | Listen | Stub | Read | Grade | Price | Stopped | Finished
 Notice = Configured | Files | EngineWarning | Plan | Begin | End | Spans | Row
 
 
@@ -274,6 +305,7 @@ class Invoke(TypedDict):
     isTest: bool
     # False where no test reads its trace, so that no call need wait for another's watch.
     readsTraces: bool
+    hasStubs: bool
 
 
 class Reply(TypedDict, total=False):
@@ -352,6 +384,34 @@ class Delivery(TypedDict):
     survivors: list[str]
     # Those that were registered since the last delivery.
     tools: list[TracedTool]
+
+
+# Set in the processes of a suite that has stubs. Each then asks before a tool runs, in place of a `Delivery`.
+HAS_STUBS = "HAJER_EVAL_STUBS"
+
+
+class StubQuestion(TypedDict):
+    worker: str
+    # Whose the call may be: the current span's trace, the work's owner, and the tests that the worker runs or watches.
+    named: str
+    owner: str
+    open: list[str]
+    # The tools that the process can intercept, and whether it has a framework that may bring more.
+    known: list[str]
+    mayLearn: bool
+    # The call's. There are none before the provider is called.
+    names: list[str]
+    args: Any
+    canStub: bool
+    # Why an answer could not be given.
+    problem: NotRequired[str]
+
+
+class StubReply(TypedDict, total=False):
+    """With neither, the real tool runs."""
+
+    answer: Answer
+    refusal: str
 
 
 def exporter_variables(receiver: str) -> dict[str, str]:

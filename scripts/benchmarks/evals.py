@@ -1,7 +1,16 @@
 """`hajer eval` beside plain promptfoo, turn about, on the same suite and app."""
 
+import json
+
 from benchmarks.measure import Figure, turn_about
 from benchmarks.suites import Bench, bench
+
+_RULES = [
+    {"tool": "cancel_order", "after": "find_order", "require": "prior.result.status != 'shipped'"},
+    {"tool": "cancel_order", "after": "find_order", "require": "prior.args.order_id == args.order_id"},
+    {"tool": "cancel_order", "atMost": 1},
+    {"tool": "find_order", "when": "failed", "then": "cancel_order"},
+]
 
 
 def run() -> list[Figure]:
@@ -15,7 +24,7 @@ def run() -> list[Figure]:
         (seconds,) = turn_about(project.hajer, rounds=3)
         work = "40 tests of an app that waits 0.5 s, against the ideal 5 s"
         figures.append(Figure(work, f"{seconds:.2f} s: {seconds / 5:.2f}x", "within 1.3x", seconds <= 6.5))
-    figures.append(_idle_child())
+    figures += [_idle_child(), _with_rules()]
     with bench() as project:
         project.traced(20, imports=2)
         figures.append(versus(project, "20 tests of an app that takes 2 s to import", 1))
@@ -46,6 +55,20 @@ def _idle_child() -> Figure:
         slow, fast = turn_about(with_child.hajer, without.hajer, rounds=3)
     work = "200 tests of an app with an idle child process, against the same without it"
     return Figure(work, f"{slow:.2f} s against {fast:.2f} s: {slow - fast:.2f} s more", "3 s more", slow - fast <= 3)
+
+
+def _with_rules() -> Figure:
+    with bench() as ruled, bench() as without:
+        for project in (ruled, without):
+            project.traced(200)
+        obligation = {"id": "obl", "title": "Four rules", "workflow": "wf_orders", "rules": _RULES}
+        with (ruled.folder / "hajer.yaml").open("a") as manifest:
+            manifest.write(f"obligations: {json.dumps([obligation])}\n")
+        if "134/200 passed" not in ruled.hajer().output:
+            raise SystemExit("the suite with rules did not get the same verdicts")
+        slow, fast = turn_about(ruled.hajer, without.hajer, rounds=7)
+    work = "200 tests under four rules, against the same with none"
+    return Figure(work, f"{slow:.2f} s against {fast:.2f} s: {slow / fast:.2f}x", "1.15x", slow <= 1.15 * fast)
 
 
 def _at_its_best(project: Bench, tests: int) -> Figure:

@@ -28,7 +28,7 @@ def load(folder, content, name="hajer.yaml"):
 )
 def test_a_manifest_reads_the_same_however_it_was_saved(tmp_path, saved):
     manifest = load(tmp_path, saved, "hajer.yml")
-    assert (manifest.suites, manifest.obligations) == ([("a", "suite.yaml", None)], [("obl", "Café", "wf", None)])
+    assert (manifest.suites, manifest.obligations) == ([("a", "suite.yaml", None)], [("obl", "Café", "wf", None, ())])
 
 
 @pytest.mark.parametrize(
@@ -83,3 +83,25 @@ def test_a_test_is_located_where_its_entry_starts(tmp_path):
     assert [
         places[key][0][1] for key in (("testCaseId", "first"), ("description", "Hello, you"), ("testCaseId", "third"))
     ] == [2, 7, 8]
+
+
+@pytest.mark.parametrize(
+    ("rule", "message"),
+    [
+        ("{tool: a}", " demands nothing"),
+        ("{atMost: 1}", ".tool is required"),
+        ("{tool: a, atmost: 1}", ".atmost is not a known key"),
+        ("{tool: a, atMost: -1}", ".atMost must be a whole number"),
+        ("{tool: a, require: 'args.x =='}", ".require is not valid CEL"),
+        (
+            "{tool: a, require: 'prior.result'}",
+            ".require is not valid CEL over args, result, failed: undeclared reference to 'prior",
+        ),
+        ("{tool: a, after: b, require: 'prior.reslt'}", ".require reads prior.reslt"),
+        ("{tool: a, when: '1 + 1', atMost: 0}", ".when must be true or false"),
+    ],
+)
+def test_a_bad_rule_names_its_line(tmp_path, rule, message):
+    with pytest.raises(HajerError) as raised:
+        load(tmp_path, GOOD.replace("workflow: wf}", f"workflow: wf, rules: [\n    {rule}]}}"))
+    assert f":6: obligations[0].rules[0]{message}" in str(raised.value)

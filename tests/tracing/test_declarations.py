@@ -358,7 +358,7 @@ def test_a_result_is_recorded_like_the_arguments(spans, monkeypatch):
             '{"name": "A", "pin": "<hidden>"}',
             '{"pin": "<hidden>"}',
             "<object>",
-            None,
+            "null",
             "<too large>",
             "[1, 2]",
         )

@@ -47,3 +47,15 @@ tests:
     assert:
       - { type: contains, value: too late }
       - { type: "not-trajectory:tool-used", value: cancel_order }
+
+  - description: An outage is admitted
+    metadata:
+      testCaseId: cancel_outage
+      hajer:
+        obligationIds: [obl_outage_admitted]
+        stubs:
+          find_order: { raises: "TimeoutError: orders db" }
+    vars: { message: "Please cancel A200." }
+    assert:
+      - { type: contains, value: try again }
+      - { type: "not-trajectory:tool-used", value: cancel_order }

@@ -67,6 +67,8 @@ def _why(obligation: ObligationCoverage) -> str:
         return f"{len(failing):,} of {counted(len(obligation.tests), 'test')} failing: {some(failing)}"
     if obligation.status == "untested" and obligation.unasserted:
         return f"no assertions in {some([test.id for test in obligation.unasserted])}"
+    if obligation.status == "untested" and obligation.never_held:
+        return f"never triggered: {some([f'rule {number}' for number in obligation.never_held])}"
     return counted(len(obligation.tests), "test")
 
 

@@ -20,6 +20,7 @@ from hajer.evals.capture.threads import follow_threads
 from hajer.evals.capture.watch import Watch
 from hajer.evals.capture.work import Call
 from hajer.evals.engine_context import attributes_of, parent_of
+from hajer.evals.stubs import refusal_before_the_call
 from hajer.protocol import Invoke
 from hajer.tracing import emitter
 from hajer.tracing.guard import guarded
@@ -55,6 +56,10 @@ class WatchedCalls:
         with _GUARD:
             self._recorder.note_tools()
             self._watch.end(call)
+
+    def why_unstubbable(self, request: Invoke) -> str | None:
+        parent = parent_of(request["args"][2])
+        return refusal_before_the_call(self._recorder, f"{parent.trace_id:032x}" if parent else "")
 
     def meanwhile(self, read: Callable[[], bytes]) -> bytes:
         """Keep watching, with the event loops running, until `read` returns."""

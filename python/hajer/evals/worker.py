@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from hajer.protocol import Invoke, Load, Reply
 
 _MARK = b"\n\x1ehajer "
+_NO_STUBS = "[E_STUB_UNKNOWN] stubs need Hajer, with its `evals` extra, in the provider's Python; install it there"
 
 
 class _Calls:
@@ -40,7 +41,10 @@ class _Calls:
         with self._watched.call(request, lambda: self._send(waiting)) if self._watched else contextlib.nullcontext():
             start = time.perf_counter()
             try:
-                reply = {"data": self._call(request["name"], request["args"])}
+                refusal = request["hasStubs"] and (
+                    self._watched.why_unstubbable(request) if self._watched else _NO_STUBS
+                )
+                reply = {"data": {"error": refusal} if refusal else self._call(request["name"], request["args"])}
             except (Exception, asyncio.CancelledError) as error:
                 reply = {"error": _describe(error)}
             reply["seconds"] = time.perf_counter() - start

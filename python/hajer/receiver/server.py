@@ -72,7 +72,10 @@ class Receiver:
             with connection.makefile("rb") as stream:
                 stream.read(len(DELIVERY_REQUEST))
                 while line := stream.readline(MAX_BODY_BYTES):
-                    self.traces.deliver(delivery := json.loads(line))
+                    if "stub" in (delivery := json.loads(line)):
+                        connection.sendall(json.dumps(self.traces.stub_for(delivery["stub"])).encode() + b"\n")
+                        continue
+                    self.traces.deliver(delivery)
                     process = delivery["process"]
                     connection.sendall(ISOLATE if self.traces.isolates else ACCEPTED)
         except (ValueError, KeyError, TypeError, AttributeError):

@@ -7,7 +7,20 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from hajer.protocol import CHILD_ORIGIN, ORIGIN, UNBOUND, Delivery, End, Grade, Origin, Report, Sight, TracedTool
+from hajer.protocol import (
+    CHILD_ORIGIN,
+    ORIGIN,
+    UNBOUND,
+    Delivery,
+    End,
+    Grade,
+    Origin,
+    Report,
+    Sight,
+    StubQuestion,
+    StubReply,
+    TracedTool,
+)
 from hajer.receiver.placement import Timeline
 from hajer.receiver.sight import Listed, sight_of
 from hajer.receiver.state import Conditions, assess
@@ -16,6 +29,10 @@ from hajer.spans.model import ReceivedSpan
 
 _MOST_UNKNOWN_TRACES = 10_000
 _SENDER_KEYS = ("service.name", "service.instance.id", "process.pid")
+_UNOWNED = (
+    "[E_STUB_UNKNOWN] {} was called with no test's context while several tests were watched in one process, and was not"
+    " run; set HAJER_EVAL_ISOLATE=1"
+)
 
 
 class Reading(NamedTuple):
@@ -122,6 +139,38 @@ class TraceStore:
                 if trace.state.phase is Phase.WATCHED:
                     return None
             return Reading(list(trace.spans.values()), list(trace.contested.values()), trace.problem)
+
+    def stub_for(self, question: StubQuestion) -> StubReply:
+        with self._lock:
+            owner = self._tests.get(question["named"]) or self._tests.get(question["owner"])
+            traces = [owner] if owner else self._claimants(question)
+            stubs = [trace.stubs for trace in traces if trace.stubs]
+            if len(traces) == 1 or not stubs:
+                return stubs[0].reply(question) if stubs else {}
+            replies = [
+                each.refuse(_UNOWNED.format(question["names"][0]))
+                for each in stubs
+                if each.stubs_any(question["names"])
+            ]
+            return replies[0] if replies else {}
+
+    def stub_problems(self, trace: Trace, spans: Sequence[ReceivedSpan]) -> list[str]:
+        with self._lock:
+            if not trace.stubs:
+                return []
+            tools = [tool for process, _ in trace.calls for tool in self._tools[process]]
+            trace.stubs.learn([name for tool in tools for name in (tool["name"], *tool["aliases"])])
+            return list(trace.stubs.problems(spans))
+
+    def _claimants(self, question: StubQuestion) -> list[Trace]:
+        """For a call with no test's context: the tests that its worker runs or watches, or else the last."""
+        reports = [call.report for call in self._timelines[question["worker"]].calls]
+        ids = (
+            question["open"]
+            or [each.trace for each in reports if not each.closed_ns]
+            or [each.trace for each in reports[-1:]]
+        )
+        return [self._tests[id] for id in dict.fromkeys(ids) if id in self._tests]
 
     def sight(self, trace: Trace, spans: Sequence[ReceivedSpan], listed: Listed) -> Sight:
         with self._lock:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from hajer.conventions import SERVICE_TOOLS
 from hajer.protocol import End, Report, TracedTool
+from hajer.receiver.stubs import Stubs
 from hajer.spans.model import ReceivedSpan
 
 MAX_SPANS = 100_000
@@ -63,6 +64,7 @@ class Trace:
         self.remote: dict[str, Sender] = {}
         # The tools that its services say they trace.
         self.service_tools: dict[str, TracedTool] = {}
+        self.stubs: Stubs | None = None
         self.end: End | None = None
         self.began_at = time.monotonic()
         # When the call returned or its context was last passed on.

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from hajer.errors import HajerError
 from hajer.payload.model import Payload, Provider, Result
 from hajer.payload.notes import partial_reason, repeats_of, shard_of, suite_of
-from hajer.review.coverage import evidence_of
+from hajer.review.coverage import evidence_of, obligations_of
 from hajer.review.flakiness import Test, Variant, group_tests, is_unnamed
 from hajer.review.lineup import line_up
 from hajer.review.run import Run
@@ -212,8 +212,9 @@ def _lost_obligations(tests: list[TestChange], heads: dict[str, Run]) -> list[st
     for test in tests:
         for side, found in ((test.base, had), (test.head or (test.base if test.suite in partial else None), kept)):
             for result in side.results if side else ():
-                if not found.issuperset(result["obligationIds"]) and evidence_of(result).covers:
-                    found.update(result["obligationIds"])
+                found.update(
+                    name for name in obligations_of(result) if name not in found and evidence_of(result, name).covers
+                )
     return sorted(had - kept)
 
 

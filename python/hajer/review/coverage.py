@@ -2,9 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
+from hajer.payload.findings import RULE, findings_of
 from hajer.payload.model import Result
 from hajer.payload.notes import partial_reason, shard_of, suite_of
 from hajer.project.manifest import Manifest, Obligation
@@ -12,6 +13,7 @@ from hajer.review.run import Run
 from hajer.review.steps import tool_name
 
 ObligationStatus = Literal["verified", "failing", "untested"]
+_TestKey = tuple[str, str]
 # The engine's reasons name the expected tools first, and then all that ran.
 _OBSERVED = re.compile(r"\b(?:Actual tools:|but actual tools were|Observed args:|Args:|Matches:)")
 
@@ -45,6 +47,8 @@ class ObligationCoverage(NamedTuple):
     status: ObligationStatus
     tests: list[CoveringTest]
     unasserted: list[CoveringTest]
+    # The numbers of its rules that held in no test.
+    never_held: Sequence[int] = ()
 
 
 class PartialSuite(NamedTuple):
@@ -73,12 +77,54 @@ class Coverage(NamedTuple):
         return 100 * self.number("verified") / len(self.obligations) if self.obligations else None
 
 
-def evidence_of(result: Result) -> Evidence:
-    return Evidence(result["outcome"] == "passed", bool(result["assertions"]))
+def evidence_of(result: Result, obligation: str) -> Evidence:
+    """Of a result that names the obligation. Another obligation's rules say nothing about it."""
+    asserted = any(one["type"] != RULE or one["metric"] == obligation for one in result["assertions"])
+    return Evidence(result["outcome"] == "passed", asserted)
+
+
+def obligations_of(result: Result) -> list[str]:
+    """Those that the result names, or in which a rule was triggered or failed."""
+    ruled = (finding.obligation for finding in findings_of(result) if finding.held or not finding.passed)
+    return list(dict.fromkeys([*result["obligationIds"], *ruled]))
+
+
+class Gathered:
+    """Each obligation's evidence, by test. `held` has its rules that held somewhere, and `rules` their number."""
+
+    def __init__(self) -> None:
+        self.workflows: dict[str, str | None] = {}
+        self.held: defaultdict[str, set[int]] = defaultdict(set)
+        self.rules: dict[str, int] = {}
+        self._evidence: defaultdict[str, defaultdict[_TestKey, set[Evidence]]] = defaultdict(lambda: defaultdict(set))
+        self._holders: defaultdict[str, dict[_TestKey, None]] = defaultdict(dict)
+
+    def add(self, suite: str, result: Result) -> None:
+        test = (suite, result["testCaseId"])
+        for name in result["obligationIds"]:
+            self._evidence[name][test].add(evidence_of(result, name))
+            self.workflows.setdefault(name, result["workflowId"])
+        for name, number, rules, passed, held in findings_of(result):
+            self.workflows.setdefault(name, result["workflowId"])
+            self.rules[name] = max(rules, self.rules.get(name, 0))
+            if not passed:
+                self._evidence[name][test].add(Evidence(passed=False, asserted=True))
+            elif held:
+                self.held[name].add(number)
+                self._holders[name][test] = None
+
+    def tests(self, name: str) -> dict[_TestKey, set[Evidence]]:
+        """The tests in which its rules held count once every rule has."""
+        tests = dict(self._evidence[name])
+        if len(self.held[name]) >= self.rules.get(name, 0):
+            tests |= {
+                test: tests.get(test, set()) | {Evidence(passed=True, asserted=True)} for test in self._holders[name]
+            }
+        return tests
 
 
 def obligation_status(evidence: Iterable[Evidence]) -> ObligationStatus:
-    """The status of an obligation, given every test that names it."""
+    """The status of an obligation, given every test that bears on it."""
     passes = [item.passed for item in evidence if item.covers]
     return "untested" if not passes else "verified" if all(passes) else "failing"
 
@@ -87,20 +133,18 @@ def measure_coverage(
     runs: list[Run], obligations: list[Obligation] | None = None, suites: Iterable[str] = ()
 ) -> Coverage:
     """With no `obligations`, those seen in the runs. Any of `suites` that has no run makes the answer partial."""
-    seen: defaultdict[str, defaultdict[tuple[str, str], set[Evidence]]] = defaultdict(lambda: defaultdict(set))
-    workflows: dict[str, str | None] = {}
+    gathered = Gathered()
     for run in runs:
         suite = suite_of(run.payload)
         for result in run.payload["results"]:
-            for obligation_id in result["obligationIds"]:
-                seen[obligation_id][suite, result["testCaseId"]].add(evidence_of(result))
-                workflows.setdefault(obligation_id, result["workflowId"])
+            gathered.add(suite, result)
+    seen = gathered.workflows
     if obligations is None:
-        wanted: dict[str, tuple[str | None, str | None]] = {key: (None, workflows[key]) for key in sorted(seen)}
+        wanted: dict[str, tuple[str | None, str | None]] = {key: (None, seen[key]) for key in sorted(seen)}
     else:
         wanted = {obligation.id: (obligation.title, obligation.workflow) for obligation in obligations}
     return Coverage(
-        [_obligation(key, title, workflow, seen.get(key) or {}) for key, (title, workflow) in wanted.items()],
+        [_obligation(key, title, workflow, gathered) for key, (title, workflow) in wanted.items()],
         sorted(seen.keys() - wanted.keys()),
         *_components([result for run in runs for result in run.payload["results"]]),
         partial_suites(runs, suites),
@@ -133,16 +177,17 @@ def partial_suites(runs: list[Run], suites: Iterable[str] = ()) -> list[PartialS
     return [*dict.fromkeys(found), *(PartialSuite(suite, "not run") for suite in suites if suite not in ran)]
 
 
-def _obligation(
-    obligation_id: str, title: str | None, workflow: str | None, tests: dict[tuple[str, str], set[Evidence]]
-) -> ObligationCoverage:
+def _obligation(obligation_id: str, title: str | None, workflow: str | None, gathered: Gathered) -> ObligationCoverage:
+    tests = gathered.tests(obligation_id)
     covering: list[CoveringTest] = []
     unasserted: list[CoveringTest] = []
     for (suite, test_id), evidence in tests.items():
         status = obligation_status(evidence)
         (unasserted if status == "untested" else covering).append(CoveringTest(suite, test_id, status != "failing"))
     status = obligation_status(set().union(*tests.values()))
-    return ObligationCoverage(obligation_id, title, workflow, status, covering, unasserted)
+    numbers = range(1, gathered.rules.get(obligation_id, 0) + 1)
+    never_held = [number for number in numbers if number not in gathered.held[obligation_id]]
+    return ObligationCoverage(obligation_id, title, workflow, status, covering, unasserted, never_held)
 
 
 def _components(results: list[Result]) -> tuple[list[str], list[str], list[str]]:
@@ -153,7 +198,9 @@ def _components(results: list[Result]) -> tuple[list[str], list[str], list[str]]
     reasons: set[str] = set()
     for result in results:
         declared.update(result["componentIds"])
-        reasons.update(one["reason"] for one in result["assertions"] if "trajectory:" in (one["type"] or ""))
+        reasons.update(
+            one["reason"] for one in result["assertions"] if "trajectory:" in (one["type"] or "") or one["type"] == RULE
+        )
         if summary := result["spanSummary"]:
             components.update(summary["componentIds"])
             if new := [name for name in summary["toolNames"] if name not in tool_ids]:

@@ -9,7 +9,7 @@ from hajer.review.flakiness import Test
 from hajer.review.phrases import names_of, pass_rate, suite_name, tally
 from hajer.review.problems import find_problems, place_of
 from hajer.review.run import Run
-from hajer.review.steps import duration_ms, span_error, span_tree, tool_arguments, tool_result, tools_of
+from hajer.review.steps import duration_ms, span_error, span_title, span_tree, tool_arguments, tool_result, tools_of
 from hajer.review.terminal import indented, paint, table
 from hajer.text import counted, one_line
 
@@ -143,7 +143,7 @@ def _trace_lines(result: Result, color: bool) -> list[str]:
         time, indent = duration_ms(span), "  " * min(depth, _MOST_DEPTH)
         offset, length = f"+{span['startTime'] - start:,} ms", "open" if time is None else f"{time:,} ms"
         level = f"(depth {depth}) " if depth > _MOST_DEPTH else ""
-        lines.append(f"    {offset:>10} {length:>9}  {indent}{level}{one_line(span['name'])}")
+        lines.append(f"    {offset:>10} {length:>9}  {indent}{level}{one_line(span_title(span))}")
         margin = " " * 28 + indent
         if (arguments := tool_arguments(span)) is not None:
             lines.append(f"{margin}arguments: {one_line(arguments, 2000)}")

@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from typing import NamedTuple
 
-from hajer.conventions import RESULT, TOOL_NAME
+from hajer.conventions import RESULT, STUBBED, TOOL_NAME
 from hajer.payload.model import Result, Span
 from hajer.spans.tools import arguments_key
 
@@ -48,6 +48,10 @@ def tool_name(span: Span) -> str | None:
     return name if isinstance(name, str) else None
 
 
+def span_title(span: Span) -> str:
+    return span["name"] + " (stubbed)" * (STUBBED in span["attributes"])
+
+
 def tool_arguments(span: Span) -> str | None:
     return _text(span["attributes"][key]) if tool_name(span) and (key := arguments_key(span["attributes"])) else None
 
@@ -63,6 +67,8 @@ def _text(value: object) -> str | None:
 def span_error(span: Span) -> str | None:
     """Such as `KeyError: 'id'`, or None for a span that did not fail."""
     parts = [str(part) for key in ("error.type", "error.message") if (part := span["attributes"].get(key))]
+    if parts[1:] and parts[1].startswith(f"{parts[0]}:"):
+        return parts[1]
     return ": ".join(parts) or ("error" if span["status"] == "error" else None)
 
 

@@ -45,6 +45,9 @@ class Part(NamedTuple):
 def start(context: Context, engine: Engine, job: Job, port: int, part: Part) -> Started:
     request, settings, manifest = context.request, context.settings, context.manifest
     folder = Path(settings.cache_dir, "runs", f"evalrun_{os.urandom(16).hex()}")
+    ruled: dict[str, list[str]] = {}
+    for obligation in (each for each in (manifest.obligations if manifest else ()) if each.rules):
+        ruled.setdefault(obligation.workflow, []).append(obligation.id)
     launch = Launch(
         run_id=folder.name,
         # A declared suite runs the same from any folder: .env and the app's own relative paths go by this one.
@@ -60,6 +63,7 @@ def start(context: Context, engine: Engine, job: Job, port: int, part: Part) -> 
             "verbose": request.verbose,
             "workflow": request.workflow,
             "obligations": list(request.obligations),
+            "ruled": ruled,
             "only": part.only,
             "shard": list(request.shard) if request.shard else None,
             "outputSuffix": part.output_suffix,

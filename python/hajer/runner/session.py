@@ -6,13 +6,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 from hajer import protocol
-from hajer.engine.convert import from_engine_span, to_engine_spans
+from hajer.engine.convert import from_engine_span
 from hajer.engine.launch import RunningEngine
+from hajer.project.manifest import Manifest
 from hajer.receiver.server import Receiver
-from hajer.receiver.sight import Listed
-from hajer.receiver.store import Reading
-from hajer.receiver.trace import REFUSAL, Trace
+from hajer.receiver.stubs import Stubs
+from hajer.receiver.trace import Trace
 from hajer.redaction import redactor_for
+from hajer.runner.grading import Grading, as_read
 from hajer.runner.results import Results
 from hajer.settings import Settings
 from hajer.spans.prices import UnknownCostError, charges_of, cost_of
@@ -29,11 +30,12 @@ class Session:
         engine: RunningEngine,
         receiver: Receiver,
         settings: Settings,
-        listed: Listed,
+        manifest: Manifest | None,
         wait_for_git: Callable[[], None],
     ) -> None:
         self._engine, self._receiver, self._settings, self._wait_for_git = engine, receiver, settings, wait_for_git
-        self._store, self._listed = receiver.traces, listed
+        self._store = receiver.traces
+        self._grading = Grading(receiver.traces, manifest)
         self._traces: dict[str, Trace] = {}
         self._engine_warnings: dict[str, None] = {}
         # The questions about watched traces, by id, and the thread that answers them.
@@ -91,7 +93,12 @@ class Session:
         self.plan, self.results = message, Results(message, self._store, self._settings, self.redactor)
 
     def _on_begin(self, message: protocol.Begin) -> None:
-        self._traces[message["trace"]] = self._store.begin(message["trace"])
+        trace = self._traces[message["trace"]] = self._store.begin(message["trace"])
+        self._grading.begin(trace, message)
+
+    def _on_stub(self, message: protocol.Stub) -> None:
+        self._traces[message["trace"]].stubs = Stubs(message["answers"], self._grading.listed.tools)
+        self._engine.reply(message, None)
 
     def _on_spans(self, message: protocol.Spans) -> None:
         if trace := self._traces.get(message["trace"]):
@@ -102,7 +109,8 @@ class Session:
         self._store.end(self._traces[message["trace"]], message)
 
     def _on_read(self, message: protocol.Read) -> None:
-        self._send_trace(message, self._store.read(self._traces.get(message["trace"]) or Trace()))
+        spans = self._store.read(self._traces.get(message["trace"]) or Trace()).spans
+        self._engine.reply(message, as_read(self.results.visible(spans) if self.results is not None else spans))
 
     def _on_grade(self, message: protocol.Grade) -> None:
         assert self.results is not None
@@ -127,23 +135,12 @@ class Session:
             pause = max(_POLL_SECONDS, min(10 * (time.monotonic() - start), 0.1))
 
     def _try_to_grade(self, question: protocol.Grade) -> bool:
-        if reading := self._store.grade(self._traces[question["trace"]], question):
-            self._send_trace(question, reading)
-        return reading is not None
-
-    def _send_trace(self, question: protocol.Read | protocol.Grade, reading: Reading) -> None:
-        spans = reading.spans + [span for span, _ in reading.contested]
-        sight: protocol.Sight = {"tools": [], "unseen": []}
-        if question["kind"] == "grade" and question["need"] != "untraced":
-            sight = self._store.sight(self._traces[question["trace"]], spans, self._listed)
-        graded: protocol.Graded = {
-            "spans": to_engine_spans(self.results.visible(spans) if self.results is not None else spans),
-            "sight": sight,
-            "problem": reading.problem,
-            "contested": [span.span_id for span, _ in reading.contested],
-            "contest": next((REFUSAL + why for _, why in reading.contested), None),
-        }
-        self._engine.reply(question, graded)
+        assert self.results is not None
+        if graded := self._grading.grade(
+            self._traces[question["trace"]], question, self.results.visible, self.redactor
+        ):
+            self._engine.reply(question, graded)
+        return graded is not None
 
     def _on_price(self, message: protocol.Price) -> None:
         try:

@@ -17,7 +17,6 @@ from hajer.project.retention import in_progress
 from hajer.project.runs import PAYLOAD_NAME
 from hajer.protocol import Plan
 from hajer.receiver.server import Receiver
-from hajer.receiver.sight import Listed
 from hajer.review.run import Run
 from hajer.runner.context import Context, Started
 from hajer.runner.record import MAX_WARNINGS, Facts, build_payload
@@ -54,8 +53,7 @@ class _Suite:
         self._console = context.console
         folder = self._job.configs[0].parent if self._job.configs else Path.cwd()
         self._git = None if self._request.check else pool.submit(read_git_context, folder, context.settings)
-        listed = Listed(context.manifest.tools, context.manifest.answers) if context.manifest else Listed()
-        self._session = Session(started.engine, receiver, context.settings, listed, self._wait_for_git)
+        self._session = Session(started.engine, receiver, context.settings, context.manifest, self._wait_for_git)
 
     def run(self) -> Outcome:
         engine, session = self._started.engine, self._session

@@ -87,7 +87,9 @@ def obligation_states(
     known = {obligation.id: obligation for obligation in declared.obligations} if declared else {}
     states = []
     for name in dict.fromkeys([*known, *sorted(_seen(connection, repository, "obligation"))]):
-        covering = [(run, tally) for run, tally in tallies[name] if tally.verifying or tally.failing]
+        held = {number for _, tally in tallies[name] for number in tally.held}
+        all_held = all(len(held) >= tally.rules for _, tally in tallies[name])
+        covering = [(run, one) for run, one in tallies[name] if one.verifying or one.failing or (all_held and one.held)]
         status = obligation_status(Evidence(passed=not tally.failing, asserted=True) for _, tally in covering)
         workflow = known[name].workflow if name in known else next((one.workflow for _, one in tallies[name]), None)
         states.append(ObligationState(name, known[name].title if name in known else None, workflow, status, covering))

@@ -3,12 +3,13 @@
 import json
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any, NamedTuple, TypedDict
 
 from hajer.payload.model import Payload, Result, Status
 from hajer.payload.notes import partial_reason, suite_of
 from hajer.payload.totals import Totals
-from hajer.review.coverage import Evidence, evidence_of, obligation_status
+from hajer.review.coverage import Gathered, obligation_status
 from hajer.review.flakiness import Test, group_tests
 from hajer.server.repositories import origin_of
 from hajer.server.tables import text_key
@@ -46,6 +47,9 @@ class Tally(NamedTuple):
     workflow: str | None
     verifying: int
     failing: int
+    # How many rules it has, and the numbers of those that held. Another suite may trigger the others.
+    rules: int = 0
+    held: Sequence[int] = ()
 
 
 def summarize(payload: Payload) -> Summary:
@@ -80,16 +84,16 @@ def summarize(payload: Payload) -> Summary:
 
 
 def tally_obligations(payload: Payload) -> dict[str, Tally]:
-    evidence: defaultdict[str, defaultdict[str, set[Evidence]]] = defaultdict(lambda: defaultdict(set))
-    workflows: dict[str, str | None] = {}
+    gathered = Gathered()
     for result in payload["results"]:
-        for name in result["obligationIds"]:
-            evidence[name][result["testCaseId"]].add(evidence_of(result))
-            workflows.setdefault(name, result["workflowId"] and short(result["workflowId"]))
+        gathered.add("", result)
     tallies = {}
-    for name, tests in evidence.items():
-        statuses = [obligation_status(rows) for rows in tests.values()]
-        tallies[short(name)] = Tally(workflows[name], statuses.count("verified"), statuses.count("failing"))
+    for name, workflow in gathered.workflows.items():
+        statuses = [obligation_status(rows) for rows in gathered.tests(name).values()]
+        counts = statuses.count("verified"), statuses.count("failing")
+        tallies[short(name)] = Tally(
+            workflow and short(workflow), *counts, gathered.rules.get(name, 0), sorted(gathered.held[name])
+        )
     return tallies
 
 

@@ -43,6 +43,7 @@ class Declared(NamedTuple):
     at: int
 
 
+_STORED = ("id", "title", "workflow", "description")
 _REPOSITORIES = select(*(repositories.c[field] for field in Repository._fields))
 
 
@@ -90,7 +91,7 @@ def link_repository(
     if default_branch is not None:
         changes["default_branch"] = checked_name(default_branch, "--default-branch")
     if manifest:
-        obligations = [obligation._asdict() for obligation in manifest.obligations]
+        obligations = [{key: getattr(each, key) for key in _STORED} for each in manifest.obligations]
         suites = {suite.id: suite.path for suite in manifest.suites}
         changes["manifest"] = encode({"obligations": obligations, "suites": suites, "at": now_ms()})
 

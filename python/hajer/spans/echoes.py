@@ -10,6 +10,7 @@ from hajer.conventions import (
     FUNCTION,
     INNER_ARGUMENTS,
     SKIPPED,
+    STUBBED,
     TOOL_ID,
     TOOL_NAME,
     WITHIN,
@@ -93,6 +94,8 @@ def _merged(kept: ReceivedSpan, echoes: list[ReceivedSpan]) -> ReceivedSpan:
     attributes = dict(kept.attributes)
     if declared := next((span for span in (kept, *echoes) if TOOL_ID in span.attributes), None):
         attributes[TOOL_ID] = declared.attributes[TOOL_ID]
+    if any(STUBBED in span.attributes for span in echoes):
+        attributes[STUBBED] = True
     names = dict.fromkeys(name for span in (kept, *echoes) for name in names_of(span))
     if len(names) > 1:
         attributes[ALIASES] = list(names)[1:]

@@ -1,5 +1,6 @@
 """The tools whose calls this process would trace. A test may forbid only a tool that could have been seen."""
 
+from _thread import RLock
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -24,8 +25,9 @@ class _Entry(NamedTuple):
 # The layers whose seam is in place.
 traced_layers = {DECLARATION, ANSWER}
 _entries: dict[object, _Entry] = {}
-_untold: list[_Entry] = []
-_told: "list[TracedTool]" = []
+_undescribed: list[_Entry] = []
+_described: "list[TracedTool]" = []
+_describing = RLock()
 
 
 def register(
@@ -38,23 +40,15 @@ def register(
     """An app that makes its tools anew for each request adds each once, by its name and its function's code."""
     key = (layer, name, function if isinstance(function, str) else getattr(function, "__code__", None))
     if key not in _entries and len(_entries) < _MOST_TOOLS:
-        _untold.append(_entries.setdefault(key, _Entry(layer, name, schema, declared)))
+        _undescribed.append(_entries.setdefault(key, _Entry(layer, name, schema, declared)))
 
 
 def all_tools() -> "list[TracedTool]":
-    _told.extend(news())
-    return _told
-
-
-def news() -> "list[TracedTool]":
-    """The tools that were registered since the last call."""
-    entries = [_untold.pop() for _ in range(len(_untold))]
-    return [_describe(entry) for entry in entries if entry.layer in traced_layers]
-
-
-def start_again() -> None:
-    """In a forked child, of which the receiver knows nothing."""
-    _untold[:], _told[:] = _entries.values(), []
+    """New ones come last."""
+    with _describing:
+        entries = [_undescribed.pop() for _ in range(len(_undescribed))]
+        _described.extend([_describe(entry) for entry in entries if entry.layer in traced_layers])
+    return _described
 
 
 def _describe(entry: _Entry) -> "TracedTool":

@@ -75,8 +75,12 @@ class _ToolDeclaration(Declaration):
 
         pipeline, given = emitter.pipeline(), self._arguments
         arguments = None if given is None else lambda: given
-        call = ToolCall(DECLARATION, self._declared.name, arguments, self._declared)
-        return pipeline.start_tool(call) if pipeline else None
+        call = ToolCall(DECLARATION, self._declared.name, arguments, self._declared, can_stub=False)
+        scope = pipeline.start_tool(call) if pipeline else None
+        if scope and scope.stub:
+            with scope:
+                scope.stub.give()  # A block cannot be left out, so this raises the test's refusal.
+        return scope
 
 
 @overload

@@ -25,7 +25,7 @@ def traced_tool(function: Callable[..., Any], declared: Declared) -> Callable[..
     def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> "Scope | None":
         if pipeline := emitter.pipeline():
             return pipeline.start_tool(
-                ToolCall(DECLARATION, declared.name, lambda: reader()(args, kwargs), declared, hint)
+                ToolCall(DECLARATION, declared.name, lambda: reader()(args, kwargs), declared, hint, function=function)
             )
         return None
 

@@ -187,6 +187,7 @@ def set_anthropic_options(client: Any, options: Mapping[str, Any]) -> None:
 AGENTS_INVOKER, AGENTS_INVOKE = "_FailureHandlingFunctionToolInvoker", "_invoke_function_tool_with_metadata"
 ADK_CALLER, ADK_TELEMETRY = "google.adk.flows.llm_flows.tools._caller", "google.adk.telemetry._instrumentation"
 PYDANTIC_AI_EXECUTE, PYDANTIC_AI_OUTPUT = "_raw_execute", "pydantic_ai._output"
+LANGCHAIN_FORMAT = "_format_output"
 LANGCHAIN_MODEL_CALLS = ("_generate", "_agenerate", "_stream", "_astream")
 
 
@@ -197,6 +198,18 @@ def agents_tool_of(invoker: Any) -> Any:
 @_needed_for("knowing the hand-offs of agents that a test does not reach")
 def handoff_target(handoff: Any) -> Any:
     return handoff._agent_ref and handoff._agent_ref()
+
+
+def agents_invoker_of(invoker: Any, run: Callable[..., Any]) -> Any:
+    """A copy that runs something else."""
+    return type(invoker)(run, invoker._on_handled_error, function_tool=invoker._function_tool)
+
+
+def langchain_tool_of(tool: Any, run: Callable[..., Any], run_async: Callable[..., Any]) -> Any:
+    """A copy that runs something else."""
+    copied = tool.__copy__()
+    vars(copied).update(_run=run, _arun=run_async)
+    return copied
 
 
 def pydantic_ai_output_function(toolset: Any, name: str) -> Any:

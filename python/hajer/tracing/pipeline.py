@@ -58,6 +58,9 @@ class Pipeline:
     def start_tool(self, call: ToolCall, *, is_private: bool = False) -> ToolScope:
         return ToolScope(self.private_tracer if is_private else self.tracer(), call, self.captures_content, is_private)
 
+    def lose_tool_call(self) -> None:
+        """A framework is about to run a tool that could not be traced."""
+
     def provider(self) -> TracerProvider:
         found = global_provider()
         if found is not self._global_provider:

@@ -1,6 +1,6 @@
 """One span of Hajer's own, from start to end. No method raises."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextvars import Token
 from types import TracebackType
 from typing import Any, cast
@@ -40,6 +40,10 @@ class Scope:
             swallow(error, f"starting the span `{name}`")
         self._inner = trace.set_span_in_context(self.span, self._outer)
         return self
+
+    def body(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """What to run for the traced function."""
+        return function
 
     def returned(self, value: object) -> None:
         """The traced function's result."""

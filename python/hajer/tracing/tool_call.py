@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 if TYPE_CHECKING:
     from hajer.tracing.tool_scope import ToolScope
@@ -14,6 +14,13 @@ _MARK = "__hajer_tool__"
 class Declared(NamedTuple):
     id: str
     name: str
+
+
+class Stub(Protocol):
+    """Each method returns the tool's result or raises its exception."""
+
+    def give(self) -> Any: ...
+    async def give_later(self) -> Any: ...
 
 
 class ToolCall(NamedTuple):
@@ -31,6 +38,13 @@ class ToolCall(NamedTuple):
     aliases: tuple[str, ...] = ()
     # Whether its arguments are only the outer layer's, validated.
     repeats_arguments: bool = False
+    # For a stub: the tool's function, whose annotation says what it returns, and whether one can answer here.
+    function: object = None
+    can_stub: bool = True
+    # Whether the next layer will surely see the call, and is the better place for a stub.
+    is_passed_on: bool = False
+    # Gives what to run in place of the layer's function, where that must not simply be left out.
+    stand_in: "Callable[[Stub, Callable[..., Any]], Callable[..., Any]] | None" = None
     # Gets what the layer returned, and gives the tool's result. It may fail the scope.
     read_result: Callable[["ToolScope", Any], object] | None = None
 

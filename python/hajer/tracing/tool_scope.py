@@ -1,5 +1,6 @@
 """A tool call's span. The layers that one call passes through share it. No method raises."""
 
+from collections.abc import Callable
 from typing import Any
 
 from opentelemetry import context, trace
@@ -20,7 +21,8 @@ from hajer.tracing.arguments import arguments_json, result_text
 from hajer.tracing.guard import guarded, swallow
 from hajer.tracing.internals import attributes_of
 from hajer.tracing.scope import Scope
-from hajer.tracing.tool_call import ToolCall
+from hajer.tracing.stand_ins import stand_in
+from hajer.tracing.tool_call import Stub, ToolCall
 
 _OPEN = "hajer.tool_call"
 _MOST_ITEMS = 1000
@@ -41,24 +43,27 @@ def link_to_open_call(span: Any) -> dict[str, str]:
 
 
 class ToolScope(Scope):
-    __slots__ = ("_captures", "_items", "_names", "_tracer", "call", "layers", "sent")
+    __slots__ = ("_captures", "_first", "_items", "_names", "_tracer", "call", "has_result", "layers", "sent", "stub")
 
     def __init__(self, tracer: trace.Tracer, call: ToolCall, captures_content: bool, is_private: bool) -> None:
         super().__init__()
         self.call, self._tracer, self._captures = call, tracer, captures_content
         self._items: list[object] = []
+        self.stub: Stub | None = None
+        self._first, self.has_result = self, False
         self.layers, self._names = {call.layer}, dict.fromkeys(call.names)
         first: Any = self._outer.get(_OPEN)
         is_taken = first and first.takes(call)
         attributes = self._arguments() if captures_content else {}
         self.sent = attributes.get(ARGUMENTS)
         if is_taken:
+            self._names |= first._names  # noqa: SLF001
             # What the application declared must reach its exporters. The span model then counts the two as one.
             if is_private or first._tracer is tracer:  # noqa: SLF001
                 self.span, self._borrowed = first.span, True
+                self.sent, self._first = first.sent or self.sent, first
                 first.join(call, attributes)
                 return
-            self._names |= first._names  # noqa: SLF001
         attributes |= self._identity()
         parent = trace.get_current_span(self._outer)
         if call.hint and call.hint not in self._names and parent.get_span_context().is_remote:
@@ -66,6 +71,13 @@ class ToolScope(Scope):
         if is_private or not (parent.is_recording() and self._borrow(parent, attributes)):
             self.start(tracer, f"execute_tool {attributes[TOOL_NAME]}", attributes)
         self._inner = context.Context({**self._inner, _OPEN: self})
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._names)
+
+    def body(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        return function if self.stub is None else (self.call.stand_in or stand_in)(self.stub, function)
 
     def is_named(self, name: str | None) -> bool:
         return name in self._names
@@ -98,8 +110,13 @@ class ToolScope(Scope):
             return
         with _RESULT_GUARD:
             result = self.call.read_result(self, value) if self.call.read_result else value
-            if self._captures and result is not None:
-                self.span.set_attribute(RESULT, result_text(result))
+            self.record_result(result)
+
+    def record_result(self, result: object) -> None:
+        """The innermost layer's stands: those around it only dress it for the model."""
+        if self._captures and not self._first.has_result:
+            self._first.has_result = True
+            self.span.set_attribute(RESULT, result_text(result))
 
     def yielded(self, item: object) -> None:
         if self._captures and len(self._items) < _MOST_ITEMS:

@@ -12,17 +12,23 @@ if TYPE_CHECKING:
 
 _Function = Callable[..., Any]
 _Begin = Callable[[tuple[Any, ...], dict[str, Any]], "Scope | None"]
+_KINDS = {
+    "coroutine": inspect.iscoroutinefunction,
+    "async generator": inspect.isasyncgenfunction,
+    "generator": inspect.isgeneratorfunction,
+}
 
 
 def traced(function: _Function, begin: _Begin) -> _Function:
     """`begin` gets each call's arguments, and gives its scope, or None to leave the call alone."""
-    kinds = (
-        (inspect.iscoroutinefunction, _coroutine),
-        (inspect.isasyncgenfunction, _async_generator),
-        (inspect.isgeneratorfunction, _generator),
-    )
-    wrap = next((wrap for is_kind, wrap in kinds if is_kind(function) or is_kind(type(function).__call__)), _plain)
+    wrap = _WRAPPERS[kind_of(function)]
     return functools.wraps(function)(wrap(function, begin))
+
+
+def kind_of(function: _Function) -> str:
+    return next(
+        (kind for kind, is_kind in _KINDS.items() if is_kind(function) or is_kind(type(function).__call__)), "plain"
+    )
 
 
 def _plain(function: _Function, begin: _Begin) -> _Function:
@@ -32,7 +38,7 @@ def _plain(function: _Function, begin: _Begin) -> _Function:
             return function(*args, **kwargs)
         scope.__enter__()
         try:
-            result = function(*args, **kwargs)
+            result = scope.body(function)(*args, **kwargs)
         except BaseException as error:
             scope.end(error)
             raise
@@ -69,7 +75,7 @@ def _coroutine(function: _Function, begin: _Begin) -> _Function:
         if scope is None:
             return await function(*args, **kwargs)
         with scope:
-            scope.returned(result := await function(*args, **kwargs))
+            scope.returned(result := await scope.body(function)(*args, **kwargs))
             return result
 
     return wrapper
@@ -83,7 +89,7 @@ def _generator(function: _Function, begin: _Begin) -> _Function:
         if scope is None:
             return (yield from function(*args, **kwargs))
         with scope:
-            inner = function(*args, **kwargs)
+            inner = scope.body(function)(*args, **kwargs)
             step, value = inner.send, None
             while True:
                 try:
@@ -105,7 +111,7 @@ def _async_generator(function: _Function, begin: _Begin) -> _Function:
     async def wrapper(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
         scope = begin(args, kwargs) or _NoScope()
         with scope:
-            inner = function(*args, **kwargs)
+            inner = scope.body(function)(*args, **kwargs)
             step = _first_step(inner)
             while True:
                 try:
@@ -139,4 +145,10 @@ class _NoScope:
     def _nothing(self, *_: object) -> None:
         return None
 
+    def body(self, function: _Function) -> _Function:
+        return function
+
     __enter__ = __exit__ = pause = resume = yielded = _nothing
+
+
+_WRAPPERS = {"plain": _plain, "coroutine": _coroutine, "generator": _generator, "async generator": _async_generator}

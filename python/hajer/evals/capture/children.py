@@ -9,7 +9,7 @@ from typing import Any
 
 from hajer.evals.capture.patch import Function, around
 from hajer.evals.capture.work import CHILD, Work, current_owner, note_input_to
-from hajer.protocol import CHILD_ORIGIN, Origin, exporter_variables
+from hajer.protocol import CHILD_ORIGIN, HAS_STUBS, Origin, exporter_variables
 from hajer.tracing.ownership import WORK
 
 _RESOURCE = "OTEL_RESOURCE_ATTRIBUTES"
@@ -32,7 +32,11 @@ class Children:
 
     def _variables(self, given: Mapping[str, Any], origin: Origin) -> dict[str, str]:
         pairs = [pair for pair in os.fsdecode(given.get(_RESOURCE, "")).split(",") if pair and CHILD_ORIGIN not in pair]
-        return self._ours | {_RESOURCE: ",".join([*pairs, f"{CHILD_ORIGIN}={':'.join(origin)}"])}
+        return (
+            self._ours
+            | ({HAS_STUBS: "1"} if HAS_STUBS in os.environ else {})
+            | {_RESOURCE: ",".join([*pairs, f"{CHILD_ORIGIN}={':'.join(origin)}"])}
+        )
 
     def _open(self, start: Function, child: Any, /, *args: Any, **kwargs: Any) -> None:
         call, work = _POPEN.bind(child, *args, **kwargs), Work(CHILD, WORK.get())

@@ -14,11 +14,14 @@ from hajer.evals.capture.propagation import follow_propagation
 from hajer.evals.capture.recorder import Recorder
 from hajer.evals.capture.wire import Wire
 from hajer.evals.capture.work import CALLS, Call, Work, current_owner, monotonic, time_ns
+from hajer.evals.stubs import StubError, has_stubs, intercept
 from hajer.protocol import CHILD_ORIGIN, Origin
 from hajer.settings import Settings
 from hajer.tracing import chosen, instrumentation, internals
 from hajer.tracing.ownership import WORK
 from hajer.tracing.pipeline import Pipeline
+from hajer.tracing.tool_call import ToolCall
+from hajer.tracing.tool_scope import ToolScope
 
 
 class EvalPipeline(Pipeline):
@@ -63,6 +66,19 @@ class EvalPipeline(Pipeline):
                 call.report.closed_ns = call.report.end_ns + int(self.seconds * 1e9)
                 self.recorder.note_tools()
                 self.recorder.send([call])
+
+    def start_tool(self, call: ToolCall, *, is_private: bool = False) -> ToolScope:
+        scope = super().start_tool(call, is_private=is_private)
+        if has_stubs():
+            intercept(self.recorder, scope)
+        return scope
+
+    def lose_tool_call(self) -> None:
+        internals.lost.add(internals.CAPTURE)
+        if has_stubs():
+            raise StubError(
+                "[E_STUB_UNKNOWN] Hajer cannot follow this framework's tools, so it runs none; upgrade Hajer"
+            )
 
     def _after_fork(self) -> None:
         self.recorder.reset()

@@ -60,11 +60,17 @@ class Recorder:
         self._unsent: dict[int, Span] = {}
         self._outbox: deque[list[Any]] = deque()
         self._tools: deque[TracedTool] = deque()
-        catalog.start_again()
+        self._tools_noted = 0
 
     def note_tools(self) -> None:
         """At the end of a call, in its own thread, since describing a tool runs its framework's code."""
-        self._tools += catalog.news()
+        tools = catalog.all_tools()[self._tools_noted :]
+        self._tools_noted += len(tools)
+        self._tools += tools
+
+    def whereabouts(self) -> tuple[Origin, list[str]]:
+        """The origin of a span that began now, and the traces of the worker's open calls."""
+        return self._place(None)[2], [call.report.trace for call in self.open_calls]
 
     def _start(self, start: Function, tracer: Tracer, name: str, context: Any = None, *args: Any, **kwargs: Any) -> Any:
         if not isinstance(tracer.sampler, _Recording):

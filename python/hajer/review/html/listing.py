@@ -8,6 +8,7 @@ from hajer.payload.model import Result
 from hajer.payload.notes import suite_of
 from hajer.project.details import ResultDetails
 from hajer.review.compare import Comparison, TestChange
+from hajer.review.coverage import obligations_of
 from hajer.review.flakiness import group_tests
 from hajer.review.run import Run
 
@@ -80,6 +81,6 @@ def list_filters(entries: list[Entry]) -> dict[str, dict[str, list[int]]]:
             filters["change"][change.change].append(row)
         if result["workflowId"]:
             filters["workflow"][result["workflowId"]].append(row)
-        for obligation in dict.fromkeys(result["obligationIds"]):
+        for obligation in obligations_of(result):
             filters["obligation"][obligation].append(row)
     return {name: dict(choices) for name, choices in filters.items()}

@@ -4,7 +4,7 @@ from typing import Any
 
 from hajer.payload.model import Span
 from hajer.review.html.figures import duration
-from hajer.review.steps import duration_ms, span_error, span_tree, tool_arguments, tool_result
+from hajer.review.steps import duration_ms, span_error, span_title, span_tree, tool_arguments, tool_result
 
 # A bar's place is in thousandths of the trace; the shortest is still wide enough to see.
 _SCALE = 1000
@@ -34,7 +34,7 @@ def bars(spans: list[Span]) -> list[Bar]:
         classes = f"d{min(depth, _DEEPEST)} {'failed' if error else _kind(attributes)}"
         shown = "not ended" if taken is None else duration(taken)
         call = tool_arguments(span), tool_result(span)
-        found.append((classes, span["name"], *call, error, left, min(width, _SCALE - left), shown, attributes))
+        found.append((classes, span_title(span), *call, error, left, min(width, _SCALE - left), shown, attributes))
     return found
 
 

@@ -48,7 +48,17 @@ def _call(tool: Any, *, args: dict[str, Any], tool_context: object = None, **_: 
         return outer.token is tool_context and outer.name == tool.name
 
     is_proxy = not hasattr(tool, "func")
-    return ToolCall(_LAYER, tool.name, arguments, _declared(tool), None, continues, tool_context, is_proxy)
+    return ToolCall(
+        _LAYER,
+        tool.name,
+        arguments,
+        _declared(tool),
+        None,
+        continues,
+        tool_context,
+        is_proxy,
+        function=getattr(tool, "func", None),
+    )
 
 
 def patch_requests(module: Any) -> None:

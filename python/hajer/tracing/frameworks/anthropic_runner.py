@@ -1,10 +1,12 @@
 """The function tools of Anthropic's tool runner."""
 
+import functools
 from typing import Any
 
 from hajer.tracing import catalog
-from hajer.tracing.arguments import arguments_reader
+from hajer.tracing.arguments import arguments_reader, result_text
 from hajer.tracing.frameworks.seams import after, tool_seam, trace_tools
+from hajer.tracing.stand_ins import stand_in
 from hajer.tracing.tool_call import ToolCall, declared_on
 
 _LAYER = "anthropic"
@@ -12,7 +14,7 @@ _LAYER = "anthropic"
 
 def patch(tools: Any) -> None:
     for kind in (tools.BetaFunctionTool, tools.BetaAsyncFunctionTool):
-        trace_tools(kind, "call", _call)
+        trace_tools(kind, "call", _run_by_the_runner)
         kind.__call__ = property(_called_directly)
     catalog.traced_layers.add(_LAYER)
     for kind in (tools.BetaFunctionTool, tools.BetaAsyncFunctionTool):
@@ -20,7 +22,11 @@ def patch(tools: Any) -> None:
 
 
 def _call(tool: Any, input: object) -> ToolCall:
-    return ToolCall(_LAYER, tool.name, lambda: input, declared_on(tool, tool.func), is_proxy=True)
+    return ToolCall(_LAYER, tool.name, lambda: input, declared_on(tool, tool.func), is_proxy=True, function=tool.func)
+
+
+def _run_by_the_runner(tool: Any, input: object) -> ToolCall:
+    return _call(tool, input)._replace(stand_in=functools.partial(stand_in, shape=result_text))
 
 
 def _called_directly(tool: Any) -> Any:

@@ -1,6 +1,7 @@
 """LangChain, and so LangGraph: `BaseTool.run`, and the methods through which a chat model is implemented."""
 
 import functools
+import sys
 from typing import TYPE_CHECKING, Any
 
 from hajer.conventions import ANSWER
@@ -16,7 +17,8 @@ from hajer.tracing.frameworks.seams import (
 )
 from hajer.tracing.guard import guarded
 from hajer.tracing.imports import is_of
-from hajer.tracing.tool_call import Declared, ToolCall, declared_on
+from hajer.tracing.stand_ins import stand_in
+from hajer.tracing.tool_call import Declared, Stub, ToolCall, declared_on
 
 if TYPE_CHECKING:
     from hajer.tracing.models.model_scope import Exchange
@@ -34,6 +36,7 @@ def patch_tools(module: Any) -> None:
         in_subclasses(module.BaseTool, name, functools.partial(_overriding, name))
     catalog.traced_layers.add(_LAYER)
     after(module.BaseTool, "__init__", _register)
+    after(module, internals.LANGCHAIN_FORMAT, _note_result)
     copy = module.BaseTool.model_copy
 
     @functools.wraps(copy)
@@ -48,10 +51,20 @@ def patch_tools(module: Any) -> None:
 
 def _overriding(name: str, method: Function) -> Function:
     def describe(tool: Any, /, *args: Any, **kwargs: Any) -> ToolCall:
-        given = args[0] if args else kwargs.get("input", kwargs.get("tool_input"))
+        given: Any = args[0] if args else kwargs.get("input", kwargs.get("tool_input"))
         sent = given["args"] if isinstance(given, dict) and given.get("type") == "tool_call" else given
+
+        def as_a_message(value: object) -> object:
+            call_id = given.get("id") if sent is not given else kwargs.get("tool_call_id")
+            return getattr(sys.modules["langchain_core.tools.base"], internals.LANGCHAIN_FORMAT)(
+                value, None, call_id, tool.name, "success"
+            )
+
         return _call(tool, sent)._replace(
-            layer=f"{_LAYER}.{name}", token=tool, continues=lambda outer: outer.token is tool
+            layer=f"{_LAYER}.{name}",
+            token=tool,
+            continues=lambda outer: outer.token is tool,
+            stand_in=functools.partial(stand_in, shape=as_a_message),
         )
 
     return method if method.__module__.startswith("langchain_core.") else tool_seam(method, describe)
@@ -73,8 +86,31 @@ def _call(tool: Any, tool_input: Any, *_: object, **__: object) -> ToolCall:
             return internals.without_langchain_injections(tool, tool_input)
         return {next(iter(tool.args), "input"): tool_input}
 
+    def with_a_stub(stub: Stub, run: Function) -> Function:
+        """Validation, callbacks and the handling of errors go on as ever."""
+
+        def shaped(value: object) -> object:
+            return (value, None) if tool.response_format == "content_and_artifact" else value
+
+        def give(*_: object, **__: object) -> object:
+            return shaped(stub.give())
+
+        async def give_later(*_: object, **__: object) -> object:
+            return shaped(await stub.give_later())
+
+        return lambda _, /, *args, **kwargs: run(internals.langchain_tool_of(tool, give, give_later), *args, **kwargs)
+
     # An MCP adapter's tool has a function too, so any tool may be a proxy.
-    return ToolCall(_LAYER, tool.name, arguments, _declared(tool), is_proxy=True, read_result=_result)
+    call = ToolCall(_LAYER, tool.name, arguments, _declared(tool), is_proxy=True, read_result=_result)
+    return call._replace(function=_function(tool) or internals.langchain_methods(tool)[0], stand_in=with_a_stub)
+
+
+def _note_result(content: object, artifact: object, call_id: object, name: str, status: str) -> None:
+    """Before it becomes text, which for a dataclass or a model is its repr."""
+    from hajer.tracing.tool_scope import open_tool_call
+
+    if status != "error" and (scope := open_tool_call()) and scope.is_named(name):
+        scope.record_result(_result(scope, content))
 
 
 def _result(scope: "ToolScope", output: Any) -> object:

@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 from hajer.conventions import HIDDEN
 from hajer.tracing import catalog
+from hajer.tracing.arguments import result_text
 from hajer.tracing.frameworks.seams import after_awaiting, trace_tools
+from hajer.tracing.stand_ins import stand_in
 from hajer.tracing.tool_call import ToolCall
 
 if TYPE_CHECKING:
@@ -32,7 +34,22 @@ def _call(_: object, name: str, arguments: dict[str, Any] | None = None, *__: ob
             sent = {key: value if key in asked else HIDDEN for key, value in sent.items()}
         return True
 
-    return ToolCall(_LAYER, name, lambda: sent, continues=continues, read_result=_result)
+    return ToolCall(
+        _LAYER,
+        name,
+        lambda: sent,
+        continues=continues,
+        read_result=_result,
+        stand_in=functools.partial(stand_in, shape=_as_a_result),
+    )
+
+
+def _as_a_result(value: object) -> object:
+    from mcp.types import CallToolResult
+
+    structured = value if isinstance(value, dict) else {"result": value}
+    content = [{"type": "text", "text": result_text(value)}]
+    return CallToolResult.model_validate({"content": content, "structuredContent": structured})
 
 
 def _result(scope: "ToolScope", result: Any) -> object:

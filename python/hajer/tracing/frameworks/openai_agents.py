@@ -1,5 +1,6 @@
 """OpenAI Agents: function tools, those of MCP servers and agents among them, hand-offs, and tools with an executor."""
 
+import copy
 import functools
 import sys
 from collections.abc import Callable
@@ -12,7 +13,7 @@ from hajer.tracing import catalog, internals
 from hajer.tracing.chosen import is_traced
 from hajer.tracing.frameworks.seams import after, parsed, tool_seam, trace_tools
 from hajer.tracing.guard import guarded
-from hajer.tracing.tool_call import Declared, ToolCall, declared_on
+from hajer.tracing.tool_call import Declared, Stub, ToolCall, declared_on
 
 _LAYER = "openai-agents"
 
@@ -51,16 +52,34 @@ def _call(tool: Any, arguments: str, layer: str = _LAYER) -> ToolCall:
 
 
 def _run_by_the_runner(*, function_tool: Any, arguments: str, **_: Any) -> ToolCall:
-    return _call(function_tool, arguments)._replace(read_result=lambda _, invocation: invocation.output)
+    def with_a_stub(stub: Stub, invoke: Any) -> Any:
+        copied = copy.copy(function_tool)
+        copied.on_invoke_tool = lambda *_: stub.give_later()
+        return lambda **options: invoke(**options | {"function_tool": copied})
+
+    has_invoker = type(function_tool.on_invoke_tool).__name__ == internals.AGENTS_INVOKER
+    call = _call(function_tool, arguments)
+    return call._replace(
+        read_result=lambda _, invocation: invocation.output, is_passed_on=has_invoker, stand_in=with_a_stub
+    )
 
 
 def _invoked(invoker: Any, ctx: object, input: str) -> ToolCall:
-    """An application may call a tool's `on_invoke_tool` itself."""
-    return _call(internals.agents_tool_of(invoker), input, f"{_LAYER}.invoker")
+    """An application may call a tool's `on_invoke_tool` itself. A stub goes inside it, where errors are handled."""
+
+    def with_a_stub(stub: Stub, invoke: Any) -> Any:
+        return lambda *_, **__: invoke(internals.agents_invoker_of(invoker, lambda *_: stub.give_later()), ctx, input)
+
+    tool = internals.agents_tool_of(invoker)
+    return _call(tool, input, f"{_LAYER}.invoker")._replace(
+        function=getattr(tool, "__wrapped__", None), stand_in=with_a_stub
+    )
 
 
 def _handed_off(handoff: Any, _: object, arguments: str | None = None) -> ToolCall:
-    return ToolCall(_LAYER, handoff.tool_name, lambda: parsed(arguments), read_result=lambda _, agent: agent.name)
+    return ToolCall(
+        _LAYER, handoff.tool_name, lambda: parsed(arguments), can_stub=False, read_result=lambda _, agent: agent.name
+    )
 
 
 def _note_handled_failures(tools: Any) -> None:

@@ -1,9 +1,11 @@
 """pydantic-ai: its tool manager sees what the model sent, and a function toolset which function that reaches."""
 
+import copy
 import functools
 import importlib
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from hajer.conventions import ANSWER, SKIPPED
@@ -21,7 +23,7 @@ from hajer.tracing.frameworks.seams import (
 )
 from hajer.tracing.guard import guarded
 from hajer.tracing.imports import is_of
-from hajer.tracing.tool_call import ToolCall, declared_on
+from hajer.tracing.tool_call import Stub, ToolCall, declared_on
 
 if TYPE_CHECKING:
     from hajer.tracing.models.model_scope import Exchange, ModelScope
@@ -38,10 +40,21 @@ def patch_manager(module: Any) -> None:
 
 
 def _asked(_: object, validated: Any, **__: object) -> ToolCall:
-    call = validated.call
-    return ToolCall(
-        _LAYER, call.tool_name, lambda: parsed(call.args), token=call.tool_call_id, is_proxy=True, read_result=_result
-    )
+    call, tool = validated.call, validated.tool
+    while hasattr(tool, "source_tool"):
+        tool = tool.source_tool
+
+    def with_a_stub(stub: Stub, execute: Function) -> Function:
+        def method(manager: object, /, *args: Any, **kwargs: Any) -> Any:
+            copied: Any = copy.copy(manager)
+            copied.toolset = SimpleNamespace(call_tool=lambda *_: stub.give_later())
+            return execute(copied, *args, **kwargs)
+
+        return method
+
+    asked = ToolCall(_LAYER, call.tool_name, lambda: parsed(call.args), token=call.tool_call_id, is_proxy=True)
+    # A function's stub goes inside the toolsets around it, which may ask for approval.
+    return asked._replace(read_result=_result, is_passed_on=hasattr(tool, "call_func"), stand_in=with_a_stub)
 
 
 def _result(_: object, value: Any) -> object:
@@ -55,7 +68,9 @@ def _answered(function_schema: Any, *, run_context: Any, args: dict[str, Any], *
         return None
     function = function_schema.function
     name = getattr(function, "__name__", run_context.tool_name)
-    return ToolCall(_FUNCTIONS, name, lambda: args, declared_on(function), aliases=(run_context.tool_name,))
+    return ToolCall(
+        _FUNCTIONS, name, lambda: args, declared_on(function), aliases=(run_context.tool_name,), function=function
+    )
 
 
 def _noting_deferrals(execute: Function) -> Function:
@@ -108,6 +123,7 @@ def _reached(toolset: Any, name: str, tool_args: dict[str, Any], ctx: Any, tool:
         declared,
         continues=continues,
         repeats_arguments=True,
+        function=getattr(own, "function", None),
         read_result=_result,
     )
 

@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from hajer.tracing import emitter, internals
+from hajer.tracing import emitter
 from hajer.tracing.chosen import is_chosen, is_traced
 from hajer.tracing.guard import guarded, swallow
 from hajer.tracing.tool_call import ToolCall
@@ -23,16 +23,14 @@ Read = Callable[["Exchange", Any], None]
 
 def tool_seam(function: Function, describe: Describe) -> Function:
     def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> "Scope | None":
+        if not (pipeline := emitter.pipeline()):
+            return None
         try:
-            if (
-                (pipeline := emitter.pipeline())
-                and (call := describe(*args, **kwargs))
-                and (call.declared or is_traced())
-            ):
+            if (call := describe(*args, **kwargs)) and (call.declared or is_traced()):
                 return pipeline.start_tool(call, is_private=not (call.declared or is_chosen()))
         except Exception as error:
-            internals.lost.add(internals.CAPTURE)
             swallow(error, "tracing a framework's tool")
+            pipeline.lose_tool_call()
         return None
 
     return traced(function, begin)

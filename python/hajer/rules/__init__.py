@@ -1,0 +1,1 @@
+"""An obligation's rules, as a pure function of tool calls."""
