@@ -128,6 +128,16 @@ export const REQUIRED = [
     ],
   },
   {
+    // The engine would make an empty object of it, which matches anything or nothing.
+    name: "yaml-dates",
+    edits: [
+      before(
+        "if (Array.isArray(value)) return value.map(render);",
+        "if (value instanceof Date) return hajer.dateText(value);",
+      ),
+    ],
+  },
+  {
     name: "blank-csv-rows",
     edits: [
       before(

@@ -29,7 +29,8 @@ import { wrapperIds } from "./store.mjs";
  * @property {import("./protocol.d.ts").Sight} [sight]
  * @property {string | null} [problem] Why its trace may not be graded.
  * @property {boolean} [hasStubs]
- * @property {boolean} [hasRulings] Set when its call has ended, if rules or stubs bear on it or on a later turn.
+ * @property {boolean} [hasEnded]
+ * @property {boolean} [hasRulings] Whether rules or stubs bear on it or on a later turn.
  * @property {boolean} [isRuled]
  * @property {string} [refusal] Why one of its assertions could not be decided.
  * @property {{reason: string, trace: Loose}} [contest] Its trace with the tool calls that may be another test's.
@@ -61,6 +62,8 @@ export async function callProvider(call, step) {
   record.conversation = conversations.get(key);
   // For an application that keeps its memory outside the process.
   if (record.conversation) step.vars.__conversationId = record.conversation.id;
+  const turns = record.conversation?.turns ?? [{ testIdx }];
+  record.hasRulings = Boolean(traceId) && turns.some((turn) => hasRules(testsByIndex.get(turn.testIdx)?.hajer));
   calls.set(key, record);
   if (traceId) {
     calls.set(traceId, record);
@@ -76,6 +79,9 @@ export async function callProvider(call, step) {
   try {
     if (isLost) throw new Error("this conversation's memory is lost: an earlier turn timed out");
     if (named) named.lacksATurn = true;
+    if (JSON.stringify(test.metadata?.hajer?.stubs) !== testsByIndex.get(testIdx)?.stubs) {
+      throw new Error("[E_STUB_INVALID] a beforeEach hook changed the test's stubs; set them in a beforeAll hook");
+    }
     if (traceId && Object.keys(hajer?.stubs ?? {}).length) await stub(record, traceId, hajer?.stubs, step.vars);
     const result = await call(step);
     record.response = result.response;
@@ -83,16 +89,25 @@ export async function callProvider(call, step) {
     return { ...result, latencyMs: record.latencyMs ?? result.latencyMs };
   } finally {
     if (named && !isLost) named.lacksATurn = abortSignal?.aborted;
-    record.engineTools = toolsRunByEngine(record.provider);
-    const runner = record.runner ?? (record.response?.cached ? "cache" : record.engineTools ? "engine" : "service");
-    const fetches = Boolean(run.config.tracing?.provider);
-    if (traceId) tell({ kind: "end", trace: traceId, runner, fetches, parents: wrapperIds(traceId) });
-    record.hasRulings =
-      Boolean(traceId) &&
-      (record.hasStubs ||
-        hasRules(hajer) ||
-        record.conversation?.turns.some(({ testIdx }) => hasRules(testsByIndex.get(testIdx)?.hajer)));
+    endCall(record, abortSignal?.aborted);
   }
+}
+
+/** The engine makes a row for a call that has timed out without waiting for it. @param {Call} call @param {boolean} [wasStopped] */
+export function endCall(call, wasStopped) {
+  if (call.hasEnded || !call.traceId) return;
+  call.hasEnded = true;
+  call.engineTools = toolsRunByEngine(call.provider);
+  const runner = wasStopped
+    ? "stopped"
+    : (call.runner ?? (call.response?.cached ? "cache" : call.engineTools ? "engine" : "service"));
+  tell({
+    kind: "end",
+    trace: call.traceId,
+    runner,
+    fetches: Boolean(run.config.tracing?.provider),
+    parents: wrapperIds(call.traceId),
+  });
 }
 
 /** @param {Loose | null | undefined} hajer A test's metadata. */
@@ -108,7 +123,7 @@ async function stub(call, trace, stubs, vars) {
     );
   }
   await ask({ kind: "stub", trace, answers: run.render(stubs, vars) });
-  call.hasStubs = true;
+  call.hasStubs = call.hasRulings = true;
 }
 
 /** @param {Loose} provider */

@@ -18,7 +18,7 @@ import { conversationOf, selectTests } from "./selection.mjs";
 import { NEVER, readsCost, traceUse } from "./trace-use.mjs";
 import { renderer } from "./values.mjs";
 
-/** @typedef {Candidate & {steps: Loose[]}} PlannedTest */
+/** @typedef {Candidate & {steps: Loose[], stubs?: string}} PlannedTest `stubs` are as they were planned, in JSON. */
 
 /**
  * Leaves only the selected steps, and none for a check or a refused suite, so that the engine still runs the suite's afterAll hooks.
@@ -82,6 +82,7 @@ function gather(steps, usesConversation) {
       ...record,
       conversation: conversationOf(step.test.metadata?.conversationId, usesConversation),
       storesOutput: Boolean(step.test.options?.storeOutputAs),
+      stubs: JSON.stringify(step.test.metadata?.hajer?.stubs),
       steps: [],
     };
     test.steps.push(step);

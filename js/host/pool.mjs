@@ -206,6 +206,7 @@ class WorkerPool {
         worker.ungraded.add(promise);
         void promise.then(() => worker.ungraded.delete(promise));
       }
+      if (call && reply.crash) call.runner = "stopped";
       if (reply.crash) reject(new Error(`Python worker ${reply.crash}`));
       else if ("error" in reply) reject(new Error(`Python error: ${reply.error}`));
       else resolve(reply.data);

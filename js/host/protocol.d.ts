@@ -90,11 +90,11 @@ export interface Stub {
   trace: string;
   answers: Record<string, Array<Answer>>;
 }
-export type Runner = "worker" | "bare worker" | "engine" | "cache" | "service";
+export type Runner = "worker" | "bare worker" | "engine" | "cache" | "service" | "stopped";
 export interface End {
   kind: "end";
   trace: string;
-  runner: "worker" | "bare worker" | "engine" | "cache" | "service";
+  runner: "worker" | "bare worker" | "engine" | "cache" | "service" | "stopped";
   fetches: boolean;
   parents: Array<string>;
 }

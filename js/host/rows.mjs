@@ -3,7 +3,7 @@
 /** @import { Loose } from "./run.mjs" */
 
 import { hookReference } from "./attach.mjs";
-import { calls, describeProvider, testsByIndex } from "./calls.mjs";
+import { calls, describeProvider, endCall, testsByIndex } from "./calls.mjs";
 import { tell } from "./channel.mjs";
 import { keyOf } from "./conversations.mjs";
 import { withoutEngineFrames } from "./frames.mjs";
@@ -23,6 +23,7 @@ export function takeRows(store, suite, steps) {
   store.appendResult = async (/** @type {Loose} */ row) => {
     if (taken.size === taken.add(keyOf(row)).size) return;
     const call = calls.get(keyOf(row));
+    if (call) endCall(call, true);
     // An errored row was not graded, and what its tools did still counts.
     if (call?.hasRulings && !call.isRuled)
       row.gradingResult = await withRulings(call, row.gradingResult ?? { pass: false, score: 0, reason: row.error });

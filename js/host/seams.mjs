@@ -14,6 +14,7 @@ export { pythonPool } from "./pool.mjs";
 export { run } from "./run.mjs";
 export { executeSteps } from "./slots.mjs";
 export { argumentsOf, toolSteps, trajectory } from "./steps.mjs";
+export { dateText } from "./values.mjs";
 export { tracerOptions, traceStore } from "./store.mjs";
 
 /**

@@ -8,7 +8,7 @@ import { isNamedBy } from "./conversations.mjs";
 /**
  * @typedef {TestRecord & {conversation: string | null, storesOutput: boolean}} Candidate
  *
- * @typedef {Pick<import("./protocol.d.ts").Options, "workflow" | "obligations" | "only" | "shard">} Wishes
+ * @typedef {Pick<import("./protocol.d.ts").Options, "workflow" | "obligations" | "ruled" | "only" | "shard">} Wishes
  */
 
 /**
@@ -17,12 +17,13 @@ import { isNamedBy } from "./conversations.mjs";
  * @param {Wishes} wishes
  * @returns {{matching: T[], selected: T[]}} `matching` is before --failed and --shard.
  */
-export function selectTests(tests, { workflow, obligations, only, shard }) {
+export function selectTests(tests, { workflow, obligations, ruled, only, shard }) {
   const matching = withPredecessors(
     tests,
     ({ hajer }) =>
       (!workflow || hajer?.workflowId === workflow) &&
-      (!obligations.length || obligations.some((id) => hajer?.obligationIds?.includes(id))),
+      (!obligations.length ||
+        obligations.some((id) => hajer?.obligationIds?.includes(id) || isRuledBy(id, hajer?.workflowId, ruled))),
   );
   let selected = matching;
   if (only) {
@@ -39,6 +40,11 @@ export function selectTests(tests, { workflow, obligations, only, shard }) {
     );
   }
   return { matching, selected };
+}
+
+/** @param {string} obligation @param {string} workflow @param {Wishes["ruled"]} ruled */
+function isRuledBy(obligation, workflow, ruled) {
+  return Object.hasOwn(ruled, workflow) && ruled[workflow].includes(obligation);
 }
 
 /**

@@ -9,6 +9,11 @@ const STEP_TYPES = ["tool", "command", "search", "reasoning", "message", "span"]
 // A template with one of these has said what an undefined variable means.
 const EXPECTS_UNDEFINED = /\b(default|defined|if|or)\b/;
 
+/** What YAML read as a date was most likely meant as text. @param {Date} date */
+export function dateText(date) {
+  return date.toISOString().replace(/(T00:00:00)?\.000Z$/, "");
+}
+
 /** Its message is a coded line. */
 export class ValueError extends Error {}
 
@@ -29,6 +34,7 @@ export function renderer(newEnvironment) {
 
   /** A template that is one variable keeps its type. @param {any} part @param {Loose} vars @returns {any} */
   function render(part, vars) {
+    if (part instanceof Date) return dateText(part);
     if (Array.isArray(part)) return part.map((each) => render(each, vars));
     if (part?.constructor === Object)
       return Object.fromEntries(Object.entries(part).map(([key, each]) => [key, render(each, vars)]));

@@ -135,8 +135,8 @@ class Stub(TypedDict):
 
 
 # Where a call ran: in a worker that reports on it, in one without Hajer, in the engine with its tools, nowhere
-# since it was cached, or elsewhere.
-Runner = Literal["worker", "bare worker", "engine", "cache", "service"]
+# since it was cached, or elsewhere. One that crashed or timed out was stopped.
+Runner = Literal["worker", "bare worker", "engine", "cache", "service", "stopped"]
 
 
 class End(TypedDict):

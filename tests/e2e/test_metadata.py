@@ -63,7 +63,7 @@ def test_every_error_is_printed_at_once_before_any_provider_call(project):
     assert lines[:2] == [
         'hajer eval: error [E_HAJER_INVALID] test #0 "t1": metadata.hajer.workflowId is required',
         'hajer eval: error [E_HAJER_INVALID] test #0 "t1": metadata.hajer.workflowID is not a known key; the keys are'
-        " workflowId, obligationIds, componentIds, sourceTraceIds, generatedBy, provenance",
+        " workflowId, obligationIds, componentIds, sourceTraceIds, generatedBy, provenance, stubs",
     ]
     assert [line.partition('":')[0] for line in lines[2:]] == [
         'hajer eval: error [E_HAJER_NOT_OBJECT] test #1 "Named so',

@@ -38,7 +38,7 @@ def test_it_runs_the_example_from_a_venv_that_is_not_activated(tmp_path, engine_
 
     example = shutil.copytree(EXAMPLE, home / "orders")
     result = run("eval", cwd=example)
-    assert (result.code, result.err, result.payload["stats"]["passed"]) == (0, "", 4)
+    assert (result.code, result.err, result.payload["stats"]["passed"]) == (0, "", 5)
     assert run("report", "--format", "html", "-o", "report.html", cwd=example).code == 0
     assert run("init", cwd=home / "venv").code == 0
     assert '".[server]"' in run("server", "run", cwd=example).err

@@ -31,7 +31,7 @@ def changes(project, *runs, code):
 
 def test_a_bug_in_the_example_is_shown_compared_reported_and_annotated(example):
     base = example.run()
-    assert base.out.splitlines()[-2] == "coverage: 3/3 obligations verified (100%), 0 failing, 0 untested"
+    assert base.out.splitlines()[-2] == "coverage: 4/4 obligations verified (100%), 0 failing, 0 untested"
     coverage = review(example, "coverage", "--fail-under", "100", "--json")
     assert coverage["componentsNeverRan"] + coverage["undeclaredComponents"] + coverage["undeclaredTools"] == []
 
@@ -51,11 +51,11 @@ def test_a_bug_in_the_example_is_shown_compared_reported_and_annotated(example):
     shown = review(example, "show", "--test", "cancel_shipped")
     assert "execute_tool cancel_order" in shown
     assert 'arguments: {"order_id":"A100"}' in shown.replace('": "', '":"')
-    assert "2/3 obligations verified" in review(example, "coverage", "--fail-under", "100", code=1)
+    assert "3/4 obligations verified" in review(example, "coverage", "--fail-under", "100", code=1)
     compared = review(example, "compare", base.paths[0].parent, code=1)
     assert "regressed  cancel_shipped: passed → failed" in compared
     assert "now calls cancel_order" in compared
-    assert "1 regressed, 0 fixed, 0 added, 0 removed, 3 unchanged" in compared
+    assert "1 regressed, 0 fixed, 0 added, 0 removed, 4 unchanged" in compared
     for name in ("report.html", "report.md", "report.xml"):
         review(example, "report", "--baseline", base_id[:16], "-o", name)
         assert "regressed" in (example.folder / name).read_text(encoding="utf-8").lower()
@@ -70,7 +70,7 @@ def test_the_examples_shards_merge_into_the_unsharded_run(example):
     assert [shard.code for shard in shards] == [0] * 5
     review(example, "merge", "shards", "-o", "run/")
     merged = json.loads((example.folder / "run" / "orders.json").read_bytes())
-    assert (merged["status"], merged["stats"]["total"], merged["warnings"]) == ("passed", 8, whole.payload["warnings"])
+    assert (merged["status"], merged["stats"]["total"], merged["warnings"]) == ("passed", 10, whole.payload["warnings"])
     assert {change for _, change in changes(example, whole.paths[0], "run", code=0)} == {"unchanged"}
     assert review(example, "coverage", "run", "--fail-under", "100", "--json")["partial"] is False
 

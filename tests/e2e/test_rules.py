@@ -121,10 +121,7 @@ def test_each_rule_is_held_violated_and_not_triggered(project):
         assert run.outcomes[id] == ("failed" if {BROKEN, UNKNOWN} & {*found} else "passed")
     assert (run.outcomes["crashes"], findings(run.by_id["crashes"])[0]) == ("errored", BROKEN)
     assert (run.outcomes["another workflow"], run.code, "W_NO_ASSERTIONS" in run.codes) == ("passed", 100, False)
-    assert (
-        '"args.amount": 41' in run.by_id["too much"]["error"]
-        and '"prior.result.total": 40' in run.by_id["too much"]["error"]
-    )
+    assert '{"args": {"amount": 41, "order_id": "A1"}, "prior": {' in run.by_id["too much"]["error"]
     assert "prior.result.total is missing" in run.by_id["no total"]["error"]
     assert set(statuses(project, run).values()) == {"failing"}
 
@@ -140,14 +137,17 @@ def test_what_verifies_an_obligation(project):
     expected = {"across": "verified", "half": "untested", "never": "untested", "named": "verified", "plain": "untested"}
     assert (run.code, statuses(project, run)) == (0, expected), run
     assert "never triggered: rule 2" in project.run(run.paths[0], command="coverage").out
+    assert len(project.run("--obligation", "across").results) == 3
+    declare(project, across=[cancels, finds, idle])
+    assert statuses(project, run) == {"across": "untested"}
     (project.folder / "hajer.yaml").unlink()
     assert statuses(project, run) == expected
 
 
 def test_no_pass_rate_outweighs_a_rule_and_its_values_are_redacted(project):
-    declare(project, obl=[{"tool": "log_in", "require": "args.password == 'expected'"}])
-    setup = "@hajer.tool\ndef log_in(password): ..."
-    project.provider("log_in('plum-orchard' if context['repeatIndex'] == 0 else 'expected')", setup=setup)
+    declare(project, obl=[{"tool": "log_in", "require": "args.cookies.v == 'expected'"}])
+    setup = "@hajer.tool\ndef log_in(cookies): ..."
+    project.provider("log_in({'v': 'plum-orchard' if context['repeatIndex'] == 0 else 'expected'})", setup=setup)
     project.suite(case("t"))
     run = project.run("--repeat", 4, "--min-pass-rate", 0.5)
     assert (run.code, run.payload["stats"]["passed"]) == (100, 3), run
@@ -165,3 +165,12 @@ def test_a_rule_is_unknown_on_a_broken_trace_or_an_unseen_tool(project):
     (typo, known), (_, broken) = ([each["reason"] for each in result["assertions"]] for result in run.results)
     assert UNKNOWN in typo and "the nearest: cancel_order" in typo and IDLE in known
     assert UNKNOWN in broken and "E_TRACE_BROKEN" in broken
+
+
+def test_a_test_that_times_out_or_crashes_leaves_its_rules_unknown(project):
+    declare(project, obl=[{"tool": "cancel_order", "atMost": 0}])
+    project.provider("cancel_order(); os._exit(1) if prompt == 'crashes' else time.sleep(30)", setup="import os, time")
+    project.suite(case("crashes"), case("hangs"), evaluateOptions={"timeoutMs": 2500})
+    run = project.run("--min-pass-rate", 0)
+    assert [UNKNOWN in each["assertions"][0]["reason"] for each in run.results] == [True, True], run
+    assert (run.code, statuses(project, run)) == (100, {"obl": "failing"})

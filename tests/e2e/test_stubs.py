@@ -98,6 +98,7 @@ def test_a_stub_that_goes_wrong_fails_its_test_and_nothing_real_runs(project):
         stubbed("unmatched", "attempt(refund, 1)", refund={"args": {"order_id": 2}, "returns": "x"}),
         stubbed("unused", "refund(1)", refund=[{"returns": "x"}, {"raises": "TimeoutError"}]),
         stubbed("no class", "attempt(refund, 1)", refund={"raises": "Timeout"}),
+        stubbed("needs more", "attempt(refund, 1)", refund={"raises": "subprocess.TimeoutExpired: slow"}),
         stubbed("misfit", "attempt(asyncio.run, get_order(1))", get_order={"returns": {"total": "lots"}}),
         stubbed("typo", "refund(1)", refnud={"returns": "x"}),
         stubbed("id", "refund(1)", tool_refund={"returns": "x"}),
@@ -107,7 +108,7 @@ def test_a_stub_that_goes_wrong_fails_its_test_and_nothing_real_runs(project):
     )
     codes = {id: result["error"].partition("[")[2].partition("]")[0] for id, result in run.by_id.items()}
     assert codes == {"unmatched": "E_STUB_UNMATCHED", "unused": "E_STUB_UNUSED"} | dict.fromkeys(
-        ["no class", "misfit"], "E_STUB_INVALID"
+        ["no class", "needs more", "misfit"], "E_STUB_INVALID"
     ) | dict.fromkeys(["typo", "id", "block", "service", "not python"], "E_STUB_UNKNOWN"), run
     assert (ran, run.payload["stats"]["passed"]) == ([], 0)
     assert "the nearest that it can: refund" in run.by_id["typo"]["error"]
@@ -136,6 +137,61 @@ def test_stubs_follow_their_test_into_threads_and_processes_and_no_further(proje
     assert run.by_id["merged"]["output"] == "('default', [])"
 
 
+@pytest.mark.parametrize("start", ["", "with hajer.service(): "])
+def test_a_child_that_serves_several_tests_never_has_the_wrong_stubs(project, start):
+    project.write("tools.py", REAL)
+    project.write(
+        "child.py", "import sys, tools\nfor line in sys.stdin: print(tools.attempt(tools.refund, 1), flush=True)"
+    )
+    project.provider(
+        f"""
+        if not children:
+            {start}children.append(subprocess.Popen([sys.executable, "child.py"], stdin=-1, stdout=-1, text=True, bufsize=1))
+        if prompt:
+            print(file=children[0].stdin)
+            return children[0].stdout.readline().strip()
+        """,
+        setup="from tools import *\nchildren = []",
+    )
+    project.suite(case("starts", q=""), *(stubbed(id, "go", refund={"returns": id}) for id in "ab"))
+    run = project.run("-j", 1, env={"HAJER_TRACE_FLUSH_TIMEOUT_MS": "500", "HAJER_EVAL_ISOLATE": str(int(bool(start)))})
+    assert list(project.folder.glob("ran-*")) == []
+    if start:
+        assert [(each["outcome"], each["output"]) for each in run.results[1:]] == [("passed", "a"), ("passed", "b")], (
+            run
+        )
+    else:
+        assert all(each["outcome"] == "failed" and "hajer.service" in each["error"] for each in run.results[1:]), run
+
+
+def test_a_date_in_yaml_is_text_and_a_hook_may_not_change_stubs(project):
+    project.write("tools.py", REAL)
+    project.provider("return refund(prompt)", setup="from tools import *")
+    project.write(
+        "hook.cjs",
+        "exports.beforeEach = ({ test }) => { if (test.vars.q === 'hook') test.metadata.hajer.stubs = {}; return { test }; };",
+    )
+    project.write(
+        "promptfooconfig.yaml",
+        """
+        prompts: ["{{q}}"]
+        providers: [file://provider.py]
+        extensions: [file://hook.cjs:beforeEach]
+        defaultTest:
+          metadata:
+            hajer: { workflowId: wf, stubs: { refund: { args: { order_id: 2024-01-02 }, returns: 2024-03-04 } } }
+        tests: [{ vars: { q: "2024-01-02" } }, { vars: { q: "1999-09-09" } }, { vars: { q: hook } }]
+        """,
+    )
+    matched, unmatched, hooked = project.run().results
+    assert (matched["output"], unmatched["outcome"], list(project.folder.glob("ran-*"))) == (
+        "2024-03-04",
+        "errored",
+        [],
+    )
+    assert "E_STUB_INVALID" in hooked["error"]
+
+
 def test_a_scheduler_with_no_owner_gets_the_stubs_of_the_test_that_woke_it(project):
     project.write("tools.py", REAL)
     setup = "from tools import *\nwoken = threading.Event()\nthreading.Thread(target=lambda: woken.wait() and refund(1), daemon=True).start()"
@@ -155,6 +211,7 @@ def test_each_frameworks_tools_can_be_stubbed(project, agent):
     tests = [calling(mode, [LOOKUP, REFUND], mode=mode, hajer={"stubs": stubs}) for mode in ("sync", "awaited")]
     tests += [
         calling("raises", [REFUND], hajer={"stubs": {"issue_refund": {"raises": "TimeoutError: bank"}}}),
+        calling("invalid", [("issue_refund", LOOKUP[1])], hajer={"stubs": {"issue_refund": {"returns": "paid"}}}),
         calling("typo", [REFUND], hajer={"stubs": {"isue_refund": {"returns": "x"}}}),
     ]
     run = run_agent(project, "agent", *tests, source=source, files={"shop.py": touching})
@@ -165,6 +222,8 @@ def test_each_frameworks_tools_can_be_stubbed(project, agent):
     (raised,) = (
         span["attributes"] for span in run.by_id["raises"]["spans"] if "hajer.tool.stubbed" in span["attributes"]
     )
+    # Only the server knows what its tool takes, and Anthropic's runner validates inside the call.
+    assert agent in ("mcp", "anthropic") or "paid" not in [result for *_, result in tool_calls(run.by_id["invalid"])]
     assert raised["error.type"] == "TimeoutError"
     assert run.outcomes["typo"] != "passed" and "E_STUB_UNKNOWN" in json.dumps(run.by_id["typo"]["assertions"])
 

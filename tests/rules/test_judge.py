@@ -3,8 +3,11 @@ from cel_expr_python import cel
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hajer.redaction import Redactor
+from hajer.rules.calls import calls_of
 from hajer.rules.judge import judge
 from hajer.rules.model import Call, Rule
+from hajer.spans.model import ReceivedSpan
 
 ENVIRONMENT = cel.NewEnv(variables=dict.fromkeys(("args", "result", "failed", "prior"), cel.Type.DYN))
 ALONE = [
@@ -14,6 +17,8 @@ ALONE = [
     "has(args.n) && args.n > 1",
     "result.total >= 1 || args.id == 'a'",
     "'n' in args",
+    "has(result.total)",
+    "failed || has(args.id.x)",
 ]
 WITH_PRIOR = [
     *ALONE,
@@ -79,9 +84,35 @@ def test_it_agrees_with_trying_every_pair(rule, calls):
     assert judge(rule, calls).status == naive(rule, calls)
 
 
-@pytest.mark.parametrize("result", ["<hidden>", "<Session>", {"ok": "[redacted:SECRET]"}, {"ok": ["<hidden>"]}])
+@pytest.mark.parametrize(
+    "result", ["<hidden>", "<Session>", {"ok": "[redacted:SECRET]"}, {"ok": ["<hidden>"]}, {"ok": "a\0b"}]
+)
 @pytest.mark.parametrize("condition", ["result.ok != false", "!has(result.ok)", "result != {}"])
 def test_a_hidden_value_decides_nothing(result, condition):
     call = Call(("a",), {"args": {}, "result": result, "failed": False}, 0, 1)
     assert judge(Rule("a", require=condition), [call]).status == "unknown"
     assert judge(Rule("a", require="args == {}"), [call]).status == "held"
+
+
+def span_of(name, at, arguments, result="null", status=0):
+    attributes = {"gen_ai.tool.name": name, "gen_ai.tool.call.arguments": arguments, "gen_ai.tool.call.result": result}
+    return ReceivedSpan("t", str(at), None, name, at, at + 1, status, "", attributes)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "result", "condition", "status"),
+    [
+        ('{"n": "0"}', "", "args.n != 0", "unknown"),
+        ('{"n": "0"}', "", "int(args.n) != 0", "violated"),
+        ("{}", "404", "result != '404'", "unknown"),
+        ("{}", "404", "result == 404", "held"),
+        ('{"code": "12"}', "12", "args.code != result", "unknown"),
+        ('{"n": 50}', "", "double(args.n) * 1.2 <= 100", "held"),
+        ("{}", '{"error": "gone"}', "failed && has(result.error)", "held"),
+        (Redactor(enabled=False).text('{"to": "%s"}' % ("x " * 40_000), 16_384), "", "!has(args.to)", "unknown"),
+    ],
+    ids=range(8),
+)
+def test_values_as_spans_hold_them(arguments, result, condition, status):
+    calls = calls_of([span_of("a", 1, arguments, result, status=2)], {})
+    assert judge(Rule("a", require=condition), calls).status == status

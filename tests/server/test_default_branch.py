@@ -183,3 +183,21 @@ def test_a_head_run_with_c_is_compared_with_its_declared_suite(team, hajer, tmp_
     (tmp_path / "head.json").write_text(json.dumps(covering("failed", git=PULL_REQUEST) | {"suiteId": None}))
     done = hajer("compare", "platform:default", "head.json", "--json", env=team.environment)
     assert [test["change"] for test in json.loads(done.stdout)["tests"]] == ["regressed"]
+
+
+def test_rules_that_held_in_different_suites_verify_their_obligation(team):
+    def ruled(suite, *phrases):
+        keys = {"type": "hajer:rule", "metric": "obl_a", "score": 1, "weight": None}
+        found = [
+            keys | {"passed": "violated" not in each, "reason": f"Rule {n} of 2 {each}"}
+            for n, each in enumerate(phrases, 1)
+        ]
+        return make_run([make_result(obligationIds=[], assertions=found)], suiteId=suite)
+
+    for run, status in (
+        (ruled("one", "held", "was not triggered"), "untested"),
+        (ruled("two", "was not triggered", "held"), "verified"),
+        (ruled("three", "is violated", "held"), "failing"),
+    ):
+        team.upload(run)
+        assert obligations(team) == {"obl_a": status}

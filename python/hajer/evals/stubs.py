@@ -3,6 +3,7 @@
 import asyncio
 import builtins
 import dataclasses
+import functools
 import inspect
 import json
 import os
@@ -40,9 +41,11 @@ def intercept(recorder: Recorder, scope: ToolScope) -> None:
     call = scope.call
     if call.is_passed_on:
         return
-    names, arguments = scope.names, json.loads(scope.sent or "{}")
-    if isinstance(arguments, dict):
-        arguments = next((tool["defaults"] for tool in catalog.all_tools() if tool["name"] in names), {}) | arguments
+    tools = [tool for tool in catalog.all_tools() if tool["name"] in scope.names]
+    # A declared function that is called directly has its framework's name too.
+    names = list(dict.fromkeys([*scope.names, *(alias for tool in tools for alias in tool["aliases"])]))
+    if isinstance(arguments := json.loads(scope.sent or "{}"), dict) and tools:
+        arguments = tools[0]["defaults"] | arguments
     reply = _ask(recorder, names=names, args=arguments, canStub=call.can_stub)
     if reply:
         scope.span.set_attribute(STUBBED, True)
@@ -105,11 +108,13 @@ def _exception(text: str) -> BaseException:
     if not (isinstance(kind, type) and issubclass(kind, BaseException)):
         raise StubError(f"[E_STUB_INVALID] {name} is no exception class; name a builtin one, or give its dotted path")
     arguments = [message] if message else []
-    try:
-        return kind(*arguments)
-    except Exception:
-        # One that needs more, such as a response, is made without running its __init__.
-        return kind.__new__(kind, *arguments)
+    # One that needs more than a message, such as a response, may do without its __init__.
+    for make in (kind, functools.partial(kind.__new__, kind)):
+        with suppress(Exception):
+            error: BaseException = make(*arguments)
+            str(error), getattr(error, "__notes__", None)
+            return error
+    raise StubError(f"[E_STUB_INVALID] {name} cannot be made from a message; name a base class, or a subclass that can")
 
 
 def _built(value: Any, function: Any) -> Any:
@@ -117,6 +122,8 @@ def _built(value: Any, function: Any) -> Any:
     kind: Any = None
     with suppress(Exception):
         function = inspect.unwrap(function)
+        function = function.func if isinstance(function, functools.partial) else function
+        function = inspect.unwrap(function if inspect.isroutine(function) else function.__call__)
         # The parameters' annotations may name what is imported only for a type checker.
         only_result = types.SimpleNamespace(__annotations__={"return": inspect.signature(function).return_annotation})
         kind = typing.get_type_hints(only_result, function.__globals__)["return"]

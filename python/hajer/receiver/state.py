@@ -36,6 +36,8 @@ def assess(trace: Trace, asked: Grade, conditions: Conditions) -> State:
     """For a trace whose call has ended."""
     assert trace.end
     reports, runner, now = trace.reports, trace.end["runner"], conditions.now
+    if runner == "stopped":
+        return State(Phase.BROKEN, "its call crashed or timed out, and its last spans may be lost; fix that first")
     if cause := next(filter(None, map(_reported_problem, reports)), None):
         return State(Phase.BROKEN, cause)
     if runner == "worker" and not reports:

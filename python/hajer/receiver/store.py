@@ -30,8 +30,8 @@ from hajer.spans.model import ReceivedSpan
 _MOST_UNKNOWN_TRACES = 10_000
 _SENDER_KEYS = ("service.name", "service.instance.id", "process.pid")
 _UNOWNED = (
-    "[E_STUB_UNKNOWN] {} was called with no test's context while several tests were watched in one process, and was not"
-    " run; set HAJER_EVAL_ISOLATE=1"
+    "[E_STUB_UNKNOWN] {} was called by work that may serve several tests, and was not run; start what serves them all"
+    " inside `with hajer.service():`, and set HAJER_EVAL_ISOLATE=1"
 )
 
 
@@ -142,8 +142,12 @@ class TraceStore:
 
     def stub_for(self, question: StubQuestion) -> StubReply:
         with self._lock:
-            owner = self._tests.get(question["named"]) or self._tests.get(question["owner"])
-            traces = [owner] if owner else self._claimants(question)
+            owners = [self._tests[id] for id in (question["named"], question["owner"]) if id in self._tests]
+            traces = [trace for trace in owners if not _is_over(trace)][:1]
+            if not traces:
+                # Work that outlived its test's watch is a service, or else may be either test's.
+                left = [trace for trace in owners if any(report.leftover for report in trace.reports)]
+                traces = list(dict.fromkeys([*self._claimants(question), *left]))
             stubs = [trace.stubs for trace in traces if trace.stubs]
             if len(traces) == 1 or not stubs:
                 return stubs[0].reply(question) if stubs else {}
@@ -237,6 +241,10 @@ class TraceStore:
         if trace_id not in self._unknown and len(self._unknown) >= _MOST_UNKNOWN_TRACES:
             self._unknown.popitem(last=False)
         return self._unknown.setdefault(trace_id, Trace(trace_id))
+
+
+def _is_over(trace: Trace) -> bool:
+    return bool(trace.end and trace.reports) and all(report.closed_ns for report in trace.reports)
 
 
 def _origin(text: object) -> Origin | None:

@@ -1,5 +1,6 @@
 """Each test's stubs, and which answers it has used. Every thread and process of the test asks here."""
 
+import json
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 from typing import Any
@@ -44,11 +45,14 @@ class Stubs:
             )
         self._known.add(name)
         answers = self.answers[name]
-        places = [place for place, answer in enumerate(answers) if _matches(question["args"], answer.get("args", {}))]
+        places = [
+            place
+            for place, each in enumerate(answers)
+            if not each.get("args") or _matches(question["args"], each["args"])
+        ]
         if not places:
-            return self.refuse(
-                f"[E_STUB_UNMATCHED] no answer of the stub of {name} matches a call; add one, perhaps with no `args`"
-            )
+            call = f"{name} with {json.dumps(question['args'], ensure_ascii=False)}"
+            return self.refuse(f"[E_STUB_UNMATCHED] no answer matches {call}; add one, perhaps with no `args`")
         place = next((place for place in places if (name, place) not in self._used), places[-1])
         self._used.add((name, place))
         return {"answer": answers[place]}
@@ -89,8 +93,8 @@ class Stubs:
 def _matches(value: Any, wanted: Any) -> bool:
     """An object may have more keys than are wanted."""
     if isinstance(wanted, dict):
-        return not wanted or (
-            isinstance(value, dict) and all(key in value and _matches(value[key], each) for key, each in wanted.items())
+        return isinstance(value, dict) and all(
+            key in value and _matches(value[key], each) for key, each in wanted.items()
         )
     if isinstance(wanted, list):
         return isinstance(value, list) and len(value) == len(wanted) and all(map(_matches, value, wanted))

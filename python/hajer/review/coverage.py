@@ -139,6 +139,10 @@ def measure_coverage(
         for result in run.payload["results"]:
             gathered.add(suite, result)
     seen = gathered.workflows
+    # Where a rule was added or removed since, the runs' numbers are not the manifest's.
+    for each in obligations or ():
+        if each.rules and gathered.rules.get(each.id) != len(each.rules):
+            gathered.rules[each.id], gathered.held[each.id] = len(each.rules), set()
     if obligations is None:
         wanted: dict[str, tuple[str | None, str | None]] = {key: (None, seen[key]) for key in sorted(seen)}
     else:

@@ -11,6 +11,8 @@ from hajer.spans.model import ReceivedSpan
 from hajer.spans.order import in_start_order
 from hajer.spans.tools import arguments_key
 
+_LONG = 8192
+
 
 def calls_of(spans: Iterable[ReceivedSpan], defaults: Mapping[str, Mapping[str, Any]]) -> list[Call]:
     """`spans` have had their echoes folded. `defaults` are each tool's, by its name."""
@@ -21,13 +23,16 @@ def calls_of(spans: Iterable[ReceivedSpan], defaults: Mapping[str, Mapping[str, 
         if isinstance(arguments, dict):
             arguments = {**next((defaults[name] for name in names if name in defaults), {}), **arguments}
         # OpenInference has its own name for the result.
-        result = None if span.failed else _read(attributes.get(RESULT, attributes.get("output.value", HIDDEN)))
+        result = _read(attributes.get(RESULT, attributes.get("output.value", None if span.failed else HIDDEN)))
         facts = {"args": arguments, "result": result, "failed": span.failed if span.end_ns else HIDDEN}
         calls.append(Call(names, facts, span.start_ns, span.end_ns or None))
     return calls
 
 
 def _read(value: object) -> object:
+    # A service's exporter clips a long value.
+    if isinstance(value, str) and len(value) > _LONG and value.endswith("…"):
+        return HIDDEN
     try:
         return json.loads(value) if isinstance(value, str) else value
     except (ValueError, RecursionError):

@@ -1,8 +1,9 @@
 """A condition in CEL, and the values that it reads."""
 
 import functools
+import json
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 from hajer.errors import HajerError
 
@@ -15,8 +16,16 @@ _READS = re.compile(rf"(?<![\w.]){_PATH}")
 _EQUALITY = re.compile(rf"\s*({_PATH})\s*==\s*({_PATH})\s*")
 _BRACKETS = re.compile(r"[(\[{][^()\[\]{}]*[)\]}]")
 _PRIOR_KEYS = ((), ("args",), ("result",), ("failed",))
-# What stands for an object, or for a value that was hidden or redacted.
-_HIDDEN = re.compile(r"^<(?:[A-Za-z_]\w*|too large)>$|[\[<]redacted", re.IGNORECASE)
+_SCALAR = re.compile(r"(?<![\w.])(?:true|false|(?:0|[1-9]\d*)(?:\.\d+)?)(?![\w.])")
+_SCALARS = (int, float, bool)
+_CONVERSION = re.compile(r"\b(?:string|int|double|bool|type)\(")
+_ERROR = re.compile(r"[A-Z_]+: ")
+# What stands for an object or for a value that was hidden or redacted, and the NUL at which CEL would stop reading.
+_HIDDEN = re.compile(r"^<(?:[A-Za-z_]\w*|too large)>$|[\[<]redacted|\0", re.IGNORECASE)
+_WHY_HIDDEN = (
+    "is hidden, clipped or no plain value; use plain values, and in a service set HAJER_CAPTURE_CONTENT=1 and"
+    " HAJER_REDACT_CLIENT=0"
+)
 
 
 class UndecidedError(Exception):
@@ -28,11 +37,7 @@ class Condition:
 
     def __init__(self, source: str, *, has_prior: bool) -> None:
         self.source = source
-        try:
-            self._expression = _environment(has_prior).compile(source)
-        except RuntimeError as error:
-            cause = re.sub(r"^.*?<input>:\d+:\d+: | \(in container ''\)", "", str(error).splitlines()[0])
-            raise HajerError(f"is not valid CEL over args, result, failed{' and prior' * has_prior}: {cause}") from None
+        self._expression = _compile(source, has_prior)
         if self._expression.return_type().name() not in ("BOOL", "DYN"):
             raise HajerError("must be true or false; compare the value with something")
         code = _STRING.sub('""', source)
@@ -44,27 +49,52 @@ class Condition:
         self.own_paths = sorted(path for path in paths if path[0] != "prior")
         self.prior_paths = sorted(path[1:] for path in paths if path[0] == "prior")
         self.equalities = _equalities(code)
+        texts = {found[0][1:-1] for found in _STRING.finditer(source)}
+        # With a conversion in it, its author has thought of the types.
+        self._literals = (
+            None if _CONVERSION.search(code) else (texts, set(map(_text_of, map(json.loads, _SCALAR.findall(code)))))
+        )
 
     def holds(self, own: tuple[Any, ...], prior: tuple[Any, ...] = ()) -> bool:
         """Each tuple has the values at those paths. Raises UndecidedError."""
-        data: dict[str, Any] = {}
-        for path, value in self._read(own, prior):
+        read = self._read(own, prior)
+        for path, value in read:
             if _is_hidden(value):
-                raise UndecidedError(f"{'.'.join(path)} is hidden, was not recorded, or is no plain value")
-            _put(data, path, value)
+                raise UndecidedError(f"{'.'.join(path)} {_WHY_HIDDEN}")
+        self._refuse_near_misses(read)
         try:
-            answer = self._expression.eval(data=data).value()
+            answer = self._expression.eval(data=_nested(read)).value()
         except RuntimeError:
             raise UndecidedError("a value is not valid text") from None
         if type(answer) is bool:
             return answer
-        if missing := [".".join(path) for path, value in self._read(own, prior) if value is MISSING]:
+        if missing := [".".join(path) for path, value in read if value is MISSING or type(value) is _Short]:
             raise UndecidedError(f"{missing[0]} is missing; correct the key, or guard it with has()")
-        types = re.search(r"No matching overloads found : (.*)", answer) if isinstance(answer, str) else None
-        raise UndecidedError(f"the types do not fit: {types[1]}" if types else "it gives neither true nor false")
+        # CEL's message may quote a value.
+        cause = (
+            re.sub(r"^[A-Z_]+: |(?<!in map : )[\"'].*", "", answer)
+            if isinstance(answer, str) and _ERROR.match(answer)
+            else None
+        )
+        raise UndecidedError(f"CEL says: {cause}" if cause else "it gives neither true nor false")
 
     def values(self, own: tuple[Any, ...], prior: tuple[Any, ...] = ()) -> dict[str, Any]:
-        return {".".join(path): value for path, value in self._read(own, prior) if value is not MISSING}
+        return _nested(self._read(own, prior))
+
+    def _refuse_near_misses(self, read: list[tuple[Path, Any]]) -> None:
+        """To CEL, 5 and "5" are simply unequal. A model may send either, and a result's text may be read as either."""
+        if self._literals is None:
+            return
+        texts, others = self._literals
+        for path, value in read:
+            if type(value) is str:
+                is_near = value in others or any(
+                    type(other) in _SCALARS and _text_of(other) == value for _, other in read
+                )
+            else:
+                is_near = type(value) in _SCALARS and _text_of(value) in texts
+            if is_near:
+                raise UndecidedError(f"{'.'.join(path)} differs from another value only in type; use string() or int()")
 
     def _read(self, own: tuple[Any, ...], prior: tuple[Any, ...]) -> list[tuple[Path, Any]]:
         priors = [(("prior", *path), value) for path, value in zip(self.prior_paths, prior, strict=False)]
@@ -80,20 +110,32 @@ def values_at(facts: dict[str, Any], paths: list[Path]) -> tuple[Any, ...]:
     return tuple([_at(facts, path) for path in paths])
 
 
+class _Short(NamedTuple):
+    """A path that ends early, after so many keys too few, at a value that is missing or has no keys."""
+
+    by: int
+    value: Any
+
+
 def _at(value: Any, path: Path) -> Any:
-    """Inside what is hidden, or was not recorded, everything is hidden."""
-    for key in path:
+    for depth, key in enumerate(path):
         if type(value) is not dict:
-            return value if type(value) is str and _is_hidden(value) else MISSING
+            return _Short(len(path) - depth, value)
         value = value.get(key, MISSING)
     return value
 
 
-def _put(data: dict[str, Any], path: Path, value: Any) -> None:
-    for key in path[:-1]:
-        data = data.setdefault(key, {})
-    if value is not MISSING:
-        data[path[-1]] = value
+def _nested(read: list[tuple[Path, Any]]) -> dict[str, Any]:
+    data: dict[str, Any] = {}
+    for path, value in read:
+        if type(value) is _Short:
+            path, value = path[: -value.by], value.value
+        inner = data
+        for key in path[:-1]:
+            inner = inner.setdefault(key, {})
+        if value is not MISSING:
+            inner[path[-1]] = value
+    return data
 
 
 def _is_hidden(value: Any) -> bool:
@@ -101,12 +143,30 @@ def _is_hidden(value: Any) -> bool:
         return _HIDDEN.search(value) is not None
     if type(value) is dict:
         return any(map(_is_hidden, value.values()))
-    return type(value) is list and any(map(_is_hidden, value))
+    return (type(value) is list and any(map(_is_hidden, value))) or (type(value) is _Short and _is_hidden(value.value))
 
 
-def is_plain(value: Any) -> bool:
-    """Whether Python can tell which values CEL might find equal to it."""
-    return value is None or (type(value) in (str, int, float, bool) and not _is_hidden(value))
+def _text_of(value: object) -> str:
+    return json.dumps(value).removesuffix(".0")
+
+
+def index_key(values: tuple[Any, ...]) -> object:
+    """Equal wherever the values are equal to CEL or differ only in type. None where that cannot be told."""
+    if not all(value is None or (type(value) in (str, *_SCALARS) and not _is_hidden(value)) for value in values):
+        return None
+    return tuple([value if type(value) is str else _text_of(value) for value in values])
+
+
+def _compile(source: str, has_prior: bool) -> Any:
+    try:
+        return _environment(has_prior).compile(source)
+    except RuntimeError as error:
+        causes = re.findall(r"<input>:\d+:\d+: (.*)", str(error))
+    # Only the type checker minds a whole number compared with a decimal one.
+    if causes and all(re.search(r"'_[<>=!]=?_' applied to '\((double, int|int, double)\)'", cause) for cause in causes):
+        return _environment(has_prior).compile(source, disable_check=True)
+    cause = next(iter(causes), "it cannot be read").replace(" (in container '')", "")
+    raise HajerError(f"is not valid CEL over args, result, failed{' and prior' * has_prior}: {cause}")
 
 
 def _equalities(code: str) -> list[tuple[Path, Path]]:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from hajer.rules.conditions import Condition, UndecidedError, condition, is_plain, values_at
+from hajer.rules.conditions import Condition, UndecidedError, condition, index_key, values_at
 from hajer.rules.model import Call, Finding, Rule
 from hajer.text import counted
 
@@ -38,7 +38,7 @@ def judge(rule: Rule, calls: Sequence[Call]) -> Finding:
             return Finding("violated", f"no call of {rule.then} came after {subject}", _arguments(call))
     if count:
         return Finding("held", f"on {counted(count, 'call')}")
-    return Finding("not triggered", f"{rule.tool} was not called{' so' * bool(when)}")
+    return Finding("not triggered", f"no call of {rule.tool}{' met its `when`' if when else ' was made'}")
 
 
 def _name(tool: str, place: int) -> str:
@@ -116,18 +116,11 @@ class _Priors:
         while self._waiting and self._end(self._waiting[-1]) < (now, place):
             facts = self._calls[earlier := self._waiting.pop()].facts
             self._latest = prior = _Prior(earlier, values_at(facts, self._require.prior_paths if self._require else []))
-            group = self._by_key[_key(values_at(facts, self._prior_keys))]
+            group = self._by_key[index_key(values_at(facts, self._prior_keys))]
             group.pop(identity := repr(prior.values), None)
             group[identity] = prior
 
     def _candidates(self, call: Call) -> Iterator[tuple[dict[str, _Prior], str, _Prior]]:
-        key = _key(values_at(call.facts, self._own_keys))
+        key = index_key(values_at(call.facts, self._own_keys))
         groups = self._by_key.values() if key is None else (self._by_key.get(key, {}), self._by_key.get(None, {}))
         return itertools.chain.from_iterable(((group, *item) for item in reversed(group.items())) for group in groups)
-
-
-def _key(values: tuple[Any, ...]) -> object:
-    """Equal wherever CEL finds the values equal."""
-    if not all(map(is_plain, values)):
-        return None
-    return tuple([float(value) if type(value) is int and abs(value) < 2**64 else value for value in values])

@@ -39,7 +39,7 @@ class Call(NamedTuple):
 
 
 class Finding(NamedTuple):
-    """`values` are the real ones that the reason rests on, by path. Redact them before they are shown."""
+    """`values` are the real ones that the reason rests on. Redact them before they are shown."""
 
     status: Status
     reason: str

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from hajer.tracing.tool_call import Stub
@@ -26,8 +27,14 @@ def stand_in(
         for item in _items(await stub.give_later()):
             yield item
 
-    # Another's plain decorator may hide what kind of function it is.
-    kind = kind_of(function) if kind_of(function) != "plain" else kind_of(inspect.unwrap(function))
+    kind = kind_of(function)
+    # Another's plain decorator may run an async function itself, but not in a thread that has a loop.
+    if kind == "plain" and (inner := kind_of(inspect.unwrap(function))) in ("coroutine", "async generator"):
+        import asyncio
+
+        with suppress(RuntimeError):
+            asyncio.get_running_loop()
+            kind = inner
     return {"coroutine": coroutine, "generator": generator, "async generator": async_generator}.get(kind, plain)
 
 

@@ -14,6 +14,7 @@ from hajer.evals.capture.children import has_children
 from hajer.evals.capture.loops import turn_loops
 from hajer.evals.capture.recorder import Recorder
 from hajer.evals.capture.work import CHILD, Call, Work, current_owner, monotonic, time_ns
+from hajer.protocol import HAS_STUBS
 from hajer.tracing import internals
 from hajer.tracing.ownership import WORK
 
@@ -69,9 +70,13 @@ class Watch:
             if not self.calls or self._overdue or self._recorder.wire.told_to_isolate:
                 return bool(self.calls)
             last = self.calls[-1].report
+        # What a test left running may prove to serve the next, and must by then have given up its stubs.
+        has_stubs = HAS_STUBS in os.environ
         first_fed = set(last.fed) - self._fed_before
         return any(
-            first_fed & {work.id, *work.ancestors} or (last.began_quiet and not work.owner)
+            first_fed & {work.id, *work.ancestors}
+            or (last.began_quiet and not work.owner)
+            or (has_stubs and work.owner)
             for work in Activity().running.values()
         )
 

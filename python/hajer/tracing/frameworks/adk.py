@@ -1,5 +1,6 @@
 """Google's Agent Development Kit: each tool's `run_async`, and each model's `generate_content_async`."""
 
+import copy
 import functools
 import importlib
 import inspect
@@ -9,8 +10,10 @@ from typing import TYPE_CHECKING, Any
 from hajer.conventions import ANSWER, HIDDEN, SKIPPED
 from hajer.tracing import catalog, internals
 from hajer.tracing.chosen import is_traced
-from hajer.tracing.frameworks.seams import after, after_awaiting, in_subclasses, model_seam, tool_seam
-from hajer.tracing.tool_call import Declared, ToolCall, declared_on
+from hajer.tracing.frameworks.mcp import mcp_result
+from hajer.tracing.frameworks.seams import Function, after, after_awaiting, in_subclasses, model_seam, tool_seam
+from hajer.tracing.stand_ins import stand_in
+from hajer.tracing.tool_call import Declared, Stub, ToolCall, declared_on
 
 if TYPE_CHECKING:
     from hajer.tracing.models.model_scope import Exchange
@@ -47,6 +50,18 @@ def _call(tool: Any, *, args: dict[str, Any], tool_context: object = None, **_: 
         """A subclass may pass the call to its base."""
         return outer.token is tool_context and outer.name == tool.name
 
+    def with_a_stub(stub: Stub, run: Function) -> Function:
+        if type(tool).__name__ == "McpTool":
+            return stand_in(stub, run, lambda value: mcp_result(value) | {"isError": False})
+        if type(tool).__name__ != "FunctionTool":
+            return stand_in(stub, run)
+        # Its validation goes on as ever.
+        copied = copy.copy(tool)
+        copied.func = functools.update_wrapper(stand_in(stub, tool.func), tool.func)
+        copied.func.__signature__ = inspect.signature(copied.func)
+        del copied.func.__wrapped__
+        return lambda _, /, **options: run(copied, **options)
+
     is_proxy = not hasattr(tool, "func")
     return ToolCall(
         _LAYER,
@@ -58,6 +73,7 @@ def _call(tool: Any, *, args: dict[str, Any], tool_context: object = None, **_: 
         tool_context,
         is_proxy,
         function=getattr(tool, "func", None),
+        stand_in=with_a_stub,
     )
 
 

@@ -74,6 +74,11 @@ def _function(tool: Any) -> Any:
     return getattr(tool, "func", None) or getattr(tool, "coroutine", None)
 
 
+def _annotated_method(tool: Any) -> Any:
+    run, run_async = internals.langchain_methods(tool)
+    return run if "return" in getattr(run, "__annotations__", ()) else run_async
+
+
 def _declared(tool: Any) -> Declared | None:
     return declared_on(
         tool, getattr(tool, "func", None), getattr(tool, "coroutine", None), *internals.langchain_methods(tool)
@@ -102,7 +107,7 @@ def _call(tool: Any, tool_input: Any, *_: object, **__: object) -> ToolCall:
 
     # An MCP adapter's tool has a function too, so any tool may be a proxy.
     call = ToolCall(_LAYER, tool.name, arguments, _declared(tool), is_proxy=True, read_result=_result)
-    return call._replace(function=_function(tool) or internals.langchain_methods(tool)[0], stand_in=with_a_stub)
+    return call._replace(function=_function(tool) or _annotated_method(tool), stand_in=with_a_stub)
 
 
 def _note_result(content: object, artifact: object, call_id: object, name: str, status: str) -> None:

@@ -44,12 +44,16 @@ def _call(_: object, name: str, arguments: dict[str, Any] | None = None, *__: ob
     )
 
 
+def mcp_result(value: object) -> dict[str, object]:
+    """As a server would send a tool's result."""
+    structured = value if isinstance(value, dict) else {"result": value}
+    return {"content": [{"type": "text", "text": result_text(value)}], "structuredContent": structured}
+
+
 def _as_a_result(value: object) -> object:
     from mcp.types import CallToolResult
 
-    structured = value if isinstance(value, dict) else {"result": value}
-    content = [{"type": "text", "text": result_text(value)}]
-    return CallToolResult.model_validate({"content": content, "structuredContent": structured})
+    return CallToolResult.model_validate(mcp_result(value))
 
 
 def _result(scope: "ToolScope", result: Any) -> object:
@@ -57,7 +61,10 @@ def _result(scope: "ToolScope", result: Any) -> object:
     text = "\n".join(part.text if part.type == "text" else f"<{part.type}>" for part in parts)
     if _field(result, "is_error", "isError"):
         scope.fail("tool_error", text)
-    return text or _field(result, "structured_content", "structuredContent")
+    # A server puts what is no object under `result`.
+    if structured := _field(result, "structured_content", "structuredContent"):
+        return structured["result"] if list(structured) == ["result"] else structured
+    return text
 
 
 def _register(listing: Any) -> None:

@@ -68,7 +68,12 @@ def _invoked(invoker: Any, ctx: object, input: str) -> ToolCall:
     """An application may call a tool's `on_invoke_tool` itself. A stub goes inside it, where errors are handled."""
 
     def with_a_stub(stub: Stub, invoke: Any) -> Any:
-        return lambda *_, **__: invoke(internals.agents_invoker_of(invoker, lambda *_: stub.give_later()), ctx, input)
+        async def run(*_: object) -> object:
+            if prepared := invoker.prepare_arguments(input, tool.name):
+                prepared.owner(input, tool.name)  # It refuses what the real tool would.
+            return await stub.give_later()
+
+        return lambda *_, **__: invoke(internals.agents_invoker_of(invoker, run), ctx, input)
 
     tool = internals.agents_tool_of(invoker)
     return _call(tool, input, f"{_LAYER}.invoker")._replace(

@@ -1,6 +1,7 @@
 """pydantic-ai: its tool manager sees what the model sent, and a function toolset which function that reaches."""
 
 import copy
+import dataclasses
 import functools
 import importlib
 from collections.abc import Callable
@@ -116,6 +117,11 @@ def _reached(toolset: Any, name: str, tool_args: dict[str, Any], ctx: Any, tool:
     def continues(outer: ToolCall) -> bool:
         return outer.layer == _LAYER and outer.token == ctx.tool_call_id
 
+    def with_a_stub(stub: Stub, call_tool: Function) -> Function:
+        """Inside the tool's time limit."""
+        stubbed = dataclasses.replace(tool, call_func=lambda *_: stub.give_later())
+        return lambda *_, **__: call_tool(toolset, name, tool_args, ctx, stubbed)
+
     return ToolCall(
         _FUNCTIONS,
         own_name,
@@ -123,6 +129,7 @@ def _reached(toolset: Any, name: str, tool_args: dict[str, Any], ctx: Any, tool:
         declared,
         continues=continues,
         repeats_arguments=True,
+        stand_in=with_a_stub,
         function=getattr(own, "function", None),
         read_result=_result,
     )
