@@ -151,12 +151,16 @@ class TraceStore:
             stubs = [trace.stubs for trace in traces if trace.stubs]
             if len(traces) == 1 or not stubs:
                 return stubs[0].reply(question) if stubs else {}
-            replies = [
-                each.refuse(_UNOWNED.format(question["names"][0]))
-                for each in stubs
-                if each.stubs_any(question["names"])
-            ]
-            return replies[0] if replies else {}
+            if not any(each.stubs_any(question["names"]) for each in stubs):
+                return {}
+            # Any of them may have been the one to get the exception.
+            problem = _UNOWNED.format(question["names"][0])
+            for trace in traces:
+                if trace.stubs:
+                    trace.stubs.refuse(problem)
+                else:
+                    trace.refuse(problem)
+            return {"refusal": problem}
 
     def stub_problems(self, trace: Trace, spans: Sequence[ReceivedSpan]) -> list[str]:
         with self._lock:

@@ -57,14 +57,13 @@ def _as_a_result(value: object) -> object:
 
 
 def _result(scope: "ToolScope", result: Any) -> object:
-    parts = getattr(result, "content", ())
-    text = "\n".join(part.text if part.type == "text" else f"<{part.type}>" for part in parts)
+    parts = [part.text if part.type == "text" else f"<{part.type}>" for part in getattr(result, "content", ())]
     if _field(result, "is_error", "isError"):
-        scope.fail("tool_error", text)
+        scope.fail("tool_error", "\n".join(parts))
     # A server puts what is no object under `result`.
     if structured := _field(result, "structured_content", "structuredContent"):
         return structured["result"] if list(structured) == ["result"] else structured
-    return text
+    return parts[0] if len(parts) == 1 else parts
 
 
 def _register(listing: Any) -> None:
