@@ -40,8 +40,8 @@ export function whyAbsenceIsUnproven(type, params, call, engine) {
  * Any claim that a tool did not run is void once the model has asked for one that nothing traces.
  * @param {Call} call @param {boolean} isAboutAny Whether the claim may be about any tool, as a script's is.
  */
-export function whyBlind({ sight, engineTools }, isAboutAny) {
-  const unseen = sight?.unseen.filter((name) => !engineTools?.includes(name)) ?? [];
+export function whyBlind({ sight }, isAboutAny) {
+  const unseen = sight?.unseen ?? [];
   if (unseen.length) {
     return `${UNKNOWN}the model asked for ${unseen.join(", ")}, and Hajer cannot see whether that ran; declare it with @hajer.tool, as a decorator. If it is only the model's way to give a structured answer, list it under \`answers:\` in hajer.yaml.`;
   }

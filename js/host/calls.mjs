@@ -21,7 +21,6 @@ import { wrapperIds } from "./store.mjs";
  * @property {Loose} [response] Kept because a broken assertion or transform drops it from the row.
  * @property {Runner} [runner] Set by the worker that served it.
  * @property {PromiseWithResolvers<void>} [graded] Set for a worker that must live until then.
- * @property {string[]} [engineTools] The tools that the engine runs itself for this provider.
  * @property {() => void} [onWatched] Called when its watch is over.
  * @property {number} [latencyMs]
  * @property {import("./conversations.mjs").Conversation} [conversation]
@@ -97,14 +96,15 @@ export async function callProvider(call, step) {
 export function endCall(call, wasStopped) {
   if (call.hasEnded || !call.traceId) return;
   call.hasEnded = true;
-  call.engineTools = toolsRunByEngine(call.provider);
+  const tools = toolsRunByEngine(call.provider);
   const runner = wasStopped
     ? "stopped"
-    : (call.runner ?? (call.response?.cached ? "cache" : call.engineTools ? "engine" : "service"));
+    : (call.runner ?? (call.response?.cached ? "cache" : tools.length ? "engine" : "service"));
   tell({
     kind: "end",
     trace: call.traceId,
     runner,
+    tools,
     fetches: Boolean(run.config.tracing?.provider),
     parents: wrapperIds(call.traceId),
   });
@@ -128,10 +128,9 @@ async function stub(call, trace, stubs, vars) {
 
 /** @param {Loose} provider */
 function toolsRunByEngine(provider) {
-  if (isUsers(provider)) return undefined;
+  if (isUsers(provider)) return [];
   const served = provider.mcpClient?.getAllTools().map((/** @type {Loose} */ { name }) => name) ?? [];
-  const tools = [...Object.keys(provider.config?.functionToolCallbacks ?? {}), ...served];
-  return tools.length ? tools : undefined;
+  return [...Object.keys(provider.config?.functionToolCallbacks ?? {}), ...served];
 }
 
 /** @param {Loose} test @param {Loose} provider @returns {Loose} */

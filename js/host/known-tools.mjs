@@ -9,11 +9,8 @@ export const UNKNOWN = "[E_TOOL_UNKNOWN] ";
 export const SPAN = "execute_tool ";
 
 /** @param {Call} call @returns {KnownTool[]} */
-export function knownTools({ sight, engineTools = [] }) {
-  const own = engineTools.map((name) => {
-    return { tool: { name, aliases: [], layer: "", parameters: null, defaults: {} }, doubt: null };
-  });
-  return [...own, ...(sight?.tools ?? []).filter(({ tool }) => !engineTools.includes(tool.name))];
+export function knownTools({ sight }) {
+  return sight?.tools ?? [];
 }
 
 /** @param {{name: string, aliases: string[]}} tool @param {string} pattern @param {Engine} engine */

@@ -95,6 +95,7 @@ export interface End {
   kind: "end";
   trace: string;
   runner: "worker" | "bare worker" | "engine" | "cache" | "service" | "stopped";
+  tools: Array<string>;
   fetches: boolean;
   parents: Array<string>;
 }

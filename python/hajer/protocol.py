@@ -143,6 +143,8 @@ class End(TypedDict):
     kind: Literal["end"]
     trace: str
     runner: Runner
+    # The tools that the engine runs itself for this provider.
+    tools: list[str]
     # Whether the suite has a `tracing.provider`.
     fetches: bool
     # The ids of the engine's spans around the test and the provider.

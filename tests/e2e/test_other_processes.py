@@ -176,6 +176,10 @@ def check_the_engines_tools(project, provider, prompt_for):
         case("unseen", NEVER_CANCELS | {"value": "refund"}, q=prompt_for("find_order")),
         providers=[provider],
     )
+    rules = [{"tool": "cancel_order", "atMost": 1}]
+    project.write(
+        "hajer.yaml", {"version": 1, "obligations": [{"id": "o", "title": "Once", "workflow": "wf", "rules": rules}]}
+    )
     run = project.run()
     assert [id for id, outcome in run.outcomes.items() if outcome != "failed"] == ["used", "innocent"], run
     assert [id for id, result in run.by_id.items() if "[E_" in str(result["error"])] == ["unseen"]

@@ -174,3 +174,25 @@ def test_a_test_that_times_out_or_crashes_leaves_its_rules_unknown(project):
     run = project.run("--min-pass-rate", 0)
     assert [UNKNOWN in each["assertions"][0]["reason"] for each in run.results] == [True, True], run
     assert (run.code, statuses(project, run)) == (100, {"obl": "failing"})
+
+
+def test_a_call_that_arrives_after_grading_takes_a_rules_finding_back(project):
+    declare(project, obl=[{"tool": "cancel_order", "atMost": 1}])
+    project.provider(
+        """
+        if prompt == "first":
+            late["traceId"] = context["traceparent"].split("-")[1]
+            cancel_order()
+        else:
+            time.sleep(0.5)
+            body = json.dumps({"resourceSpans": [{"scopeSpans": [{"spans": [late]}]}]}).encode()
+            urllib.request.urlopen(urllib.request.Request(os.environ["HAJER_OTLP_ENDPOINT"], body, {"Content-Type": "application/json"}))
+        """,
+        setup="""
+        import json, os, time, urllib.request
+        late = {"spanId": "ab" * 8, "name": "late", "attributes": [{"key": "tool.name", "value": {"stringValue": "cancel_order"}}]}
+        """,
+    )
+    project.suite(case("first"), case("second"))
+    run = project.run("-j", 1)
+    assert (run.outcomes["first"], statuses(project, run)) == ("failed", {"obl": "failing"}), run

@@ -60,7 +60,7 @@ def read(receiver, trace_id=TRACE):
 def grade(receiver, runner="service"):
     """The trace's state, or None while it is watched."""
     trace = receiver.traces.begin(TRACE)
-    receiver.traces.end(trace, {"runner": runner, "fetches": False, "parents": []})
+    receiver.traces.end(trace, {"runner": runner, "tools": [], "fetches": False, "parents": []})
     return receiver.traces.grade(trace, {"need": "surely", "leastMs": 0}) and trace.state
 
 

@@ -39,3 +39,11 @@ def findings_of(result: Result) -> list[StoredFinding]:
                 StoredFinding(one["metric"], number, rules, one["passed"], bool(head and head[3] and one["passed"]))
             )
     return found
+
+
+def make_unknown(result: Result, cause: str) -> None:
+    """For a trace that proved to have more calls after its rules had passed."""
+    for one in result["assertions"]:
+        if one["type"] == RULE and one["passed"] and (head := _HEAD.match(one["reason"])):
+            one["passed"], one["score"] = False, 0
+            one["reason"] = f"{heading(int(head[1]), int(head[2]), 'unknown')}: {cause}"

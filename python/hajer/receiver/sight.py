@@ -34,7 +34,8 @@ def sight_of(trace: Trace, spans: Sequence[ReceivedSpan], traced: Iterable[Trace
     may_be_elsewhere = reached_out and not ran and not any(map(is_model_call, spans))
     tools: list[KnownTool] = []
     answers = set(listed.answers)
-    for tool in (*traced, *trace.service_tools.values()):
+    engines = map(_named, trace.end["tools"] if trace.end else ())
+    for tool in (*traced, *trace.service_tools.values(), *engines):
         is_sure = not may_be_elsewhere or tool["layer"] == DECLARATION or "id" in tool
         if tool["layer"] == ANSWER:
             answers.add(tool["name"])

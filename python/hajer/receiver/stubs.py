@@ -1,6 +1,5 @@
 """Each test's stubs, and which answers it has used. Every thread and process of the test asks here."""
 
-import json
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 from typing import Any
@@ -51,8 +50,11 @@ class Stubs:
             if not each.get("args") or _matches(question["args"], each["args"])
         ]
         if not places:
-            call = f"{name} with {json.dumps(question['args'], ensure_ascii=False)}"
-            return self.refuse(f"[E_STUB_UNMATCHED] no answer matches {call}; add one, perhaps with no `args`")
+            names = list(question["args"]) if isinstance(question["args"], dict) else []
+            return self.refuse(
+                f"[E_STUB_UNMATCHED] no answer matches a call of {name}({', '.join(names)}), as its span shows."
+                " Add an answer, perhaps with no `args`"
+            )
         place = next((place for place in places if (name, place) not in self._used), places[-1])
         self._used.add((name, place))
         return {"answer": answers[place]}

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from hajer.engine.convert import hide_attributes, to_result
 from hajer.payload.digest import TraceDigest
+from hajer.payload.findings import make_unknown
 from hajer.payload.model import Result
 from hajer.project.details import ResultDetails
 from hajer.project.locate import locate_tests
@@ -84,10 +85,11 @@ class Results:
             result["tokenUsage"] = result["tokenUsage"] or digest.usage
             if result["cost"] is None:
                 result["cost"] = digest.cost()
-            if trace and trace.state.phase is Phase.OVERTAKEN and test["hajer"] and result["outcome"] == "passed":
-                error = self._redactor.text(trace.problem or "", _ATTRIBUTE_CHARS)
-                result["outcome"], result["score"], result["error"] = "failed", 0, error
-                self.revoked += 1
+            if trace and trace.state.phase is Phase.OVERTAKEN and test["hajer"]:
+                make_unknown(result, error := self._redactor.text(trace.problem or "", _ATTRIBUTE_CHARS))
+                if result["outcome"] == "passed":
+                    result["outcome"], result["score"], result["error"] = "failed", 0, error
+                    self.revoked += 1
         return [entry.result for entry in self._entries]
 
     def warnings(self) -> list[str]:

@@ -17,6 +17,7 @@ from hajer.tracing.imports import is_of
 
 _MOST_REPEATS = 100_000
 _MOST_RESULT_CHARS = 1_000_000
+TOO_LARGE = "<too large>"
 # What a framework hands a tool beside the model's arguments, by package and class. It holds the app's dependencies.
 _CONTEXTS = {
     *(("agents", "RunContextWrapper"), ("pydantic_ai", "RunContext"), ("google", "ReadonlyContext")),
@@ -60,13 +61,13 @@ def arguments_json(arguments: object) -> str:
 
 
 def result_text(result: object) -> str:
-    """Text stays as it is. No assertion of absence reads a result, so one that is huge is left out."""
+    """Text stays as it is. A huge result is left out whole, since a part could mislead a rule."""
     try:
         plain = _jsonable(result, (), _Visits(_MOST_REPEATS))
         text = str.__str__(plain) if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
     except OverflowError:
-        return "<too large>"
-    return text if len(text) <= _MOST_RESULT_CHARS else "<too large>"
+        return TOO_LARGE
+    return text if len(text) <= _MOST_RESULT_CHARS else TOO_LARGE
 
 
 class _Visits:

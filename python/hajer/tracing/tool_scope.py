@@ -17,7 +17,7 @@ from hajer.conventions import (
     TOOL_NAME,
     WITHIN,
 )
-from hajer.tracing.arguments import arguments_json, result_text
+from hajer.tracing.arguments import TOO_LARGE, arguments_json, result_text
 from hajer.tracing.guard import guarded, swallow
 from hajer.tracing.internals import attributes_of
 from hajer.tracing.scope import Scope
@@ -119,12 +119,12 @@ class ToolScope(Scope):
             self.span.set_attribute(RESULT, result_text(result))
 
     def yielded(self, item: object) -> None:
-        if self._captures and len(self._items) < _MOST_ITEMS:
+        if self._captures and len(self._items) <= _MOST_ITEMS:
             self._items.append(item)
 
     def end(self, error: BaseException | None) -> None:
         if self._items:
-            self.returned(self._items)
+            self.returned(self._items if len(self._items) <= _MOST_ITEMS else TOO_LARGE)
         super().end(error)
 
     def _arguments(self) -> dict[str, Any]:
