@@ -22,12 +22,17 @@ def traced_tool(function: Callable[..., Any], declared: Declared) -> Callable[..
 
         return arguments_reader(function)
 
+    def call_with(arguments: Callable[[], object] | None) -> ToolCall:
+        return ToolCall(DECLARATION, declared.name, arguments, declared, hint, function=function)
+
+    without_arguments = call_with(None)
+
     def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> "Scope | None":
-        if pipeline := emitter.pipeline():
-            return pipeline.start_tool(
-                ToolCall(DECLARATION, declared.name, lambda: reader()(args, kwargs), declared, hint, function=function)
-            )
-        return None
+        if not (pipeline := emitter.pipeline()):
+            return None
+        if not pipeline.captures_content:
+            return pipeline.start_tool(without_arguments)
+        return pipeline.start_tool(call_with(lambda: reader()(args, kwargs)))
 
     wrapper = traced(function, begin)
     # A framework's decorator below this one may have kept the function itself.

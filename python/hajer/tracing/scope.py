@@ -38,7 +38,7 @@ class Scope:
             self.span = tracer.start_span(name, attributes=attributes)
         except Exception as error:
             swallow(error, f"starting the span `{name}`")
-        self._inner = trace.set_span_in_context(self.span, self._outer)
+        self._inner = trace.set_span_in_context(self.span, self._inner)
         return self
 
     def body(self, function: Callable[..., Any]) -> Callable[..., Any]:

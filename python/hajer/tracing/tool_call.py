@@ -49,8 +49,10 @@ class ToolCall(NamedTuple):
     read_result: Callable[["ToolScope", Any], object] | None = None
 
     @property
-    def names(self) -> list[str]:
-        return [*(self.declared[1:] if self.declared else ()), self.name, *self.aliases]
+    def names(self) -> dict[str, None]:
+        """In order, the declared one first."""
+        names = {self.declared.name: None, self.name: None} if self.declared else {self.name: None}
+        return names | dict.fromkeys(self.aliases) if self.aliases else names
 
 
 def mark(holder: object, declared: Declared) -> None:

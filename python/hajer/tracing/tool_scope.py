@@ -46,12 +46,12 @@ class ToolScope(Scope):
     __slots__ = ("_captures", "_first", "_items", "_names", "_tracer", "call", "has_result", "layers", "sent", "stub")
 
     def __init__(self, tracer: trace.Tracer, call: ToolCall, captures_content: bool, is_private: bool) -> None:
-        super().__init__()
+        Scope.__init__(self)
         self.call, self._tracer, self._captures = call, tracer, captures_content
         self._items: list[object] = []
         self.stub: Stub | None = None
         self._first, self.has_result = self, False
-        self.layers, self._names = {call.layer}, dict.fromkeys(call.names)
+        self.layers, self._names = {call.layer}, call.names
         first: Any = self._outer.get(_OPEN)
         is_taken = first and first.takes(call)
         attributes = self._arguments() if captures_content else {}
@@ -64,13 +64,13 @@ class ToolScope(Scope):
                 self.sent, self._first = first.sent or self.sent, first
                 first.join(call, attributes)
                 return
-        attributes |= self._identity()
-        parent = trace.get_current_span(self._outer)
-        if call.hint and call.hint not in self._names and parent.get_span_context().is_remote:
+        self._identify(attributes)
+        parent = trace.get_current_span(self._outer) if self._outer else None
+        if parent and call.hint and call.hint not in self._names and parent.get_span_context().is_remote:
             attributes[FUNCTION] = call.hint
-        if is_private or not (parent.is_recording() and self._borrow(parent, attributes)):
+        self._inner = context.Context(self._outer, **{_OPEN: self})
+        if is_private or not (parent and parent.is_recording() and self._borrow(parent, attributes)):
             self.start(tracer, f"execute_tool {attributes[TOOL_NAME]}", attributes)
-        self._inner = context.Context({**self._inner, _OPEN: self})
 
     @property
     def names(self) -> list[str]:
@@ -99,9 +99,9 @@ class ToolScope(Scope):
             repeats = call.repeats_arguments or (call.declared is not None and call.declared is self.call.declared)
             if (inner := attributes.pop(ARGUMENTS, self.sent)) != self.sent and not repeats:
                 attributes[f"{INNER_ARGUMENTS}{len(self.layers) - 1}" if self.sent else ARGUMENTS] = inner
-            self._names |= dict.fromkeys(call.names)
+            self._names |= call.names
             self.call = self.call._replace(declared=self.call.declared or call.declared)
-            attributes = self._identity() | ({} if repeats else attributes)
+            attributes = self._identify({} if repeats else attributes)
             self.span.update_name(f"execute_tool {attributes[TOOL_NAME]}")
             self.span.set_attributes(attributes)
 
@@ -125,23 +125,25 @@ class ToolScope(Scope):
     def end(self, error: BaseException | None) -> None:
         if self._items:
             self.returned(self._items if len(self._items) <= _MOST_ITEMS else TOO_LARGE)
-        super().end(error)
+        Scope.end(self, error)
 
     def _arguments(self) -> dict[str, Any]:
         try:
             return {ARGUMENTS: arguments_json(self.call.arguments())} if self.call.arguments else {}
         except Exception as error:
-            swallow(error, f"recording the arguments of `execute_tool {self.call.names[0]}`")
+            swallow(error, f"recording the arguments of `execute_tool {self.names[0]}`")
             return {"hajer.arguments.lost": type(error).__name__}
 
-    def _identity(self) -> dict[str, Any]:
-        declared = self.call.declared
-        name = declared.name if declared else self.call.name
-        attributes: dict[str, Any] = {"gen_ai.operation.name": "execute_tool", TOOL_NAME: name}
-        if declared:
-            attributes[TOOL_ID] = declared.id
-        if frameworks := self.layers - {DECLARATION}:
-            attributes[FRAMEWORK] = self.call.layer if self.call.layer in frameworks else min(frameworks)
+    def _identify(self, attributes: dict[str, Any]) -> dict[str, Any]:
+        call = self.call
+        attributes["gen_ai.operation.name"] = "execute_tool"
+        attributes[TOOL_NAME] = name = call.declared.name if call.declared else call.name
+        if call.declared:
+            attributes[TOOL_ID] = call.declared.id
+        if call.layer != DECLARATION:
+            attributes[FRAMEWORK] = call.layer
+        elif len(self.layers) > 1:
+            attributes[FRAMEWORK] = min(self.layers - {DECLARATION})
         if len(self._names) > 1:
             attributes[ALIASES] = [each for each in self._names if each != name]
         return attributes
@@ -160,5 +162,5 @@ class ToolScope(Scope):
         self.span, self._borrowed = span, True
         with guarded("tracing a tool call"):
             span.update_name(f"execute_tool {attributes[TOOL_NAME]}")
-            span.set_attributes(attributes | self._identity())
+            span.set_attributes(self._identify(attributes))
         return True
