@@ -44,13 +44,14 @@ export function whyArgumentsAreUnproven(value, tools, spans, call, engine) {
   const isNamed = (/** @type {Loose} */ span) =>
     answersTo({ name: span.tool, aliases: [...aliasesOf(span), span.name] }, value.pattern || value.name, engine);
   const own = spans.filter((span) => span.tool && isNamed(span));
-  const hidden = withEveryReading(own, call).find((span) => isUnseen(argumentsOf(span), forbidden));
+  const everyReading = withEveryReading(own, call);
+  const hidden = everyReading.find((span) => isUnseen(argumentsOf(span), forbidden));
   if (hidden) {
     return hidden.argumentsKey
       ? `${BROKEN}the arguments of ${hidden.tool} hold an object, or a hidden, redacted or clipped value, where the assertion looks; pass plain values, dataclasses or Pydantic models, by name and unredacted`
       : `${BROKEN}the arguments of ${hidden.tool} were not recorded; record them (in a service that uses Hajer, set HAJER_CAPTURE_CONTENT=1 and HAJER_REDACT_CLIENT=0)`;
   }
-  const readings = withEveryReading(own, call).map(argumentsOf);
+  const readings = everyReading.map(argumentsOf);
   const cause =
     whyNoSuchArguments(value, tools, readings, engine) ??
     readings.map((each) => nearMiss(each, forbidden)).find(Boolean);

@@ -37,8 +37,8 @@ export function select(steps, suite, store, engine) {
   const kept = selected.flatMap((test) => test.steps);
   const providers = new Set(kept.map(({ test, provider }) => activeProvider(test, provider)));
   providers.forEach(forbidRetries);
-  // A beforeEach hook may yet add an assertion.
   run.hasStubs = selected.some(({ hajer }) => Object.keys(hajer?.stubs ?? {}).length);
+  // A beforeEach hook may yet add an assertion.
   run.readsTraces =
     run.hasStubs ||
     selected.some(({ hajer }) => hasRules(hajer)) ||

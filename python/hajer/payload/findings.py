@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from hajer.payload.model import Result
+from hajer.payload.model import Payload, Result
 from hajer.rules.model import Status
 
 RULE = "hajer:rule"
@@ -39,6 +39,10 @@ def findings_of(result: Result) -> list[StoredFinding]:
                 StoredFinding(one["metric"], number, rules, one["passed"], bool(head and head[3] and one["passed"]))
             )
     return found
+
+
+def has_failed_rule(payload: Payload) -> bool:
+    return not all(finding.passed for result in payload["results"] for finding in findings_of(result))
 
 
 def make_unknown(result: Result, cause: str) -> None:

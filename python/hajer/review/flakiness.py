@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from typing import Literal, NamedTuple
 
-from hajer.payload.findings import findings_of
+from hajer.payload.findings import has_failed_rule
 from hajer.payload.model import Payload, Provider, Result
 from hajer.payload.notes import repeats_of
 from hajer.project.details import ResultDetails
@@ -97,9 +97,7 @@ def group_tests(payload: Payload, details: list[ResultDetails] | None = None) ->
 
 def reaches_pass_rate(payload: Payload, rate: float, details: list[ResultDetails] | None = None) -> bool:
     """Whether every variant of every test passed at least that share of its repeats, and no rule failed."""
-    if payload["status"] == "aborted" or not payload["results"]:
-        return False
-    if not all(finding.passed for result in payload["results"] for finding in findings_of(result)):
+    if payload["status"] == "aborted" or not payload["results"] or has_failed_rule(payload):
         return False
     return all(variant.rate >= rate for test in group_tests(payload, details) for variant in test.variants)
 

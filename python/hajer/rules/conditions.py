@@ -36,7 +36,6 @@ class Condition:
     """Raises HajerError for a source that is no condition."""
 
     def __init__(self, source: str, *, has_prior: bool) -> None:
-        self.source = source
         self._expression = _compile(source, has_prior)
         if self._expression.return_type().name() not in ("BOOL", "DYN"):
             raise HajerError("must be true or false; compare the value with something")

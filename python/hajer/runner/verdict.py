@@ -4,7 +4,7 @@ import os
 
 from hajer.errors import HajerError
 from hajer.files import write_atomically
-from hajer.payload.findings import findings_of
+from hajer.payload.findings import has_failed_rule
 from hajer.project.retention import prune_runs
 from hajer.protocol import Plan
 from hajer.review.flakiness import reaches_pass_rate
@@ -81,10 +81,9 @@ class Verdict:
         elif request.min_pass_rate is not None and payload["status"] != "aborted":
             reached = reaches_pass_rate(payload, request.min_pass_rate, run.details)
             subject = "every test reaches" if reached else "not every test reaches"
-            broken = not all(finding.passed for result in payload["results"] for finding in findings_of(result))
             self._console.out(
                 "a rule failed, which no pass rate outweighs"
-                if broken
+                if has_failed_rule(payload)
                 else f"{subject} the pass rate of {request.min_pass_rate:g}"
             )
             code = 0 if reached else TESTS_FAILED
