@@ -1,4 +1,4 @@
-"""A loopback server that speaks OpenAI's chat and Responses APIs, Anthropic's and Gemini's, streamed or not.
+"""A loopback server that speaks OpenAI's chat and Responses APIs, Anthropic's, Gemini's and Bedrock's, streamed or not.
 
     with model_server(ToolCall("get_order", {"id": 7}), "It has shipped.") as server:
         OpenAI(base_url=server.openai_url, api_key="test")   # or run the app with server.env
@@ -11,7 +11,9 @@ one of those. The last reply repeats. Every answer reports USAGE.
 import contextlib
 import json
 import re
+import struct
 import threading
+import zlib
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 from typing import NamedTuple
@@ -141,7 +143,25 @@ def _gemini(reply, request):
     return whole, [whole]
 
 
-_APIS = {"completions": _chat, "responses": _responses, "messages": _messages}
+def _converse(reply, request):
+    """Text only."""
+    usage = {"inputTokens": USAGE["prompt"], "outputTokens": USAGE["completion"], "totalTokens": USAGE["total"]}
+    message = {"role": "assistant", "content": [{"text": reply}]}
+    events = [{"contentBlockIndex": 0, "delta": {"text": half}} for half in _halves(reply)]
+    return {"output": {"message": message}, "stopReason": "end_turn", "usage": usage}, events
+
+
+def _aws_frame(event):
+    pairs = ((b":event-type", b"contentBlockDelta"), (b":message-type", b"event"))
+    headers = b"".join(struct.pack(f">B{len(n)}sBH{len(v)}s", len(n), n, 7, len(v), v) for n, v in pairs)
+    payload = json.dumps(event).encode()
+    prelude = struct.pack(">II", 16 + len(headers) + len(payload), len(headers))
+    frame = prelude + struct.pack(">I", zlib.crc32(prelude)) + headers + payload
+    return frame + struct.pack(">I", zlib.crc32(frame))
+
+
+_APIS = {"converse": _converse, "converse-stream": _converse}
+_APIS |= {"completions": _chat, "responses": _responses, "messages": _messages}
 _APIS |= {"generateContent": _gemini, "streamGenerateContent": _gemini}
 
 
@@ -188,13 +208,16 @@ class _Handler(BaseHTTPRequestHandler):
             body = json.dumps(whole)
             if request.get("stream") or "stream" in path:
                 kind, body = "text/event-stream", "".join(map(_event, events))
+        body = body.encode()
+        if path.endswith("converse-stream") and status == 200:
+            kind, body = "application/vnd.amazon.eventstream", b"".join(map(_aws_frame, events))
         self.send_response(status)
         self.send_header("Content-Type", kind)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         if reply is CUT_SHORT:
             body, self.close_connection = body[: len(body) // 2], True
-        self.wfile.write(body.encode())
+        self.wfile.write(body)
 
     def handle(self):
         with contextlib.suppress(ConnectionError):
@@ -204,9 +227,13 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 128
+
+
 @contextlib.contextmanager
 def model_server(*replies):
-    with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
+    with _Server(("127.0.0.1", 0), _Handler) as server:
         server.replies, server.requests, server.lock = replies or ("Hello there.",), [], threading.Lock()
         server.anthropic_url = f"http://127.0.0.1:{server.server_port}"
         server.openai_url = f"{server.anthropic_url}/v1"

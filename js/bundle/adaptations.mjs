@@ -100,6 +100,17 @@ export const REQUIRED = [
     ],
   },
   {
+    name: "python-scripts",
+    edits: [
+      wrap(
+        "runPython",
+        `hajer.runScript({
+          python: getConfiguredPythonPath(args[3]?.pythonExecutable), environment: getProcessEnv(), stringify: safeJsonStringify,
+        }, ...args)`,
+      ),
+    ],
+  },
+  {
     // A test's key holds the eval's id, so its unredacted entry could never be read again.
     name: "python-cache",
     edits: [
@@ -113,6 +124,13 @@ export const REQUIRED = [
         "(importModule(modulePath)))({",
         (found) => `${found.replace(/\)\s*\)\s*\(/, ").then(hajer.usersCode))(")}`,
       ),
+    ],
+  },
+  {
+    name: "replay",
+    edits: [
+      wrap("createBedrockRequestHandler", "hajer.replayBedrock(await original(...args))"),
+      wrap("getProcessEnv", "hajer.forChild(original())"),
     ],
   },
 

@@ -1,4 +1,4 @@
-/** Where Hajer's assertions differ from the engine's. Apart from `cost`, that is on correlated tests only. */
+/** Where Hajer's assertions differ from the engine's. Apart from cost and time, that is on correlated tests only. */
 
 /** @import { Call } from "./calls.mjs" */
 /** @import { Loose } from "./run.mjs" */
@@ -8,6 +8,8 @@ import { withEveryReading } from "./arguments.mjs";
 import { calls, traceIdOf } from "./calls.mjs";
 import { ask } from "./channel.mjs";
 import { graded, refusal } from "./grading.mjs";
+import { replaysOf } from "./replay.mjs";
+import { run } from "./run.mjs";
 import { COUNTS_STEPS } from "./trace-use.mjs";
 import { ValueError, valueOf } from "./values.mjs";
 
@@ -18,6 +20,9 @@ import { ValueError, valueOf } from "./values.mjs";
  * @property {(left: string, right: string) => number} distance
  * @property {(filters: Loose, throwOnUndefined: boolean) => Loose} templates
  */
+
+const UNTIMED =
+  "[E_REPLAY_UNTIMED] the model's calls were replayed, so their time is unknown; move this assertion to a suite that runs live";
 
 /** @param {Engine} engine */
 export function adaptAssertions(engine) {
@@ -42,6 +47,13 @@ export function adaptAssertions(engine) {
       const result = { ...verdict(type, handle, params, call, toolUsed), assertion: given.assertion };
       const reason = result.pass && whyAbsenceIsUnproven(type, params, call, engine);
       return reason ? refusal(call, reason, given.assertion) : result;
+    };
+  }
+  for (const type of run.options.replay ? ["latency", "trace-span-duration"] : []) {
+    const handle = handlers[type];
+    handlers[type] = async (/** @type {Loose} */ params) => {
+      const call = calls.get(traceIdOf(params.providerCallContext?.traceparent) ?? "");
+      return call && (await replaysOf(call.key)).isReplayed ? refusal(call, UNTIMED, params.assertion) : handle(params);
     };
   }
 }

@@ -5,8 +5,10 @@
 
 import path from "node:path";
 
+import { digest } from "./attach.mjs";
 import { ask, tell } from "./channel.mjs";
 import { conversations } from "./conversations.mjs";
+import { inCall } from "./replay.mjs";
 import { run } from "./run.mjs";
 import { wrapperIds } from "./store.mjs";
 
@@ -82,7 +84,7 @@ export async function callProvider(call, step) {
       throw new Error("[E_STUB_INVALID] a beforeEach hook changed the test's stubs; set them in a beforeAll hook");
     }
     if (traceId && Object.keys(hajer?.stubs ?? {}).length) await stub(record, traceId, hajer?.stubs, step.vars);
-    const result = await call(step);
+    const result = await inCall(record, () => call(step));
     record.response = result.response;
     // The worker's own clock leaves out waiting for a worker and starting one.
     return { ...result, latencyMs: record.latencyMs ?? result.latencyMs };
@@ -142,6 +144,26 @@ export function activeProvider(test, provider) {
 export function describeProvider(provider) {
   const id = String(typeof provider.id === "function" ? provider.id() : provider.id);
   return { id: id.replace(run.config.basePath + path.sep, ""), label: provider.label ? String(provider.label) : null };
+}
+
+/** What names a row's recording. No filter, shard or reordering changes it. @param {Loose} step */
+export function describeStep({ testIdx, promptIdx, test, prompt, provider, repeatIndex }) {
+  const planned = /** @type {import("./plan.mjs").PlannedTest} */ (testsByIndex.get(testIdx));
+  const { id, label } = describeProvider(activeProvider(test, provider));
+  const varied = planned.varied.toSorted().map((name) => [name, test.vars[name]]);
+  return {
+    row: `${testIdx}-${promptIdx}`,
+    test: planned.key,
+    title: planned.id ?? planned.description ?? "",
+    identity: {
+      variant: varied.length ? digest(varied) : null,
+      provider: label ?? id,
+      prompt: String(prompt.label)
+        .replaceAll(run.config.basePath + path.sep, "")
+        .replaceAll("\r\n", "\n"),
+      repeat: repeatIndex + 1,
+    },
+  };
 }
 
 /** @type {Set<Function>} */

@@ -46,12 +46,16 @@ function hajerDefaults({ defaultTest, metadata }) {
 export function optionsResolved(cmdObj, commandLineOptions, config, options) {
   Object.assign(cmdObj, { table: false, watch: false });
   options.showProgressBar = false;
+  if (run.options.terminal) Object.assign(options, { maxConcurrency: 1, timeoutMs: 0, maxEvalTimeMs: 0 });
   config.outputPath = [config.outputPath ?? []].flat().map((file) => ownOutput(file, Boolean(cmdObj.output)));
   tell({ kind: "configured", variables: { ...process.env, ...config.env } });
   run.config = config;
   run.repeat = options.repeat;
   run.timeoutMs =
-    options.timeoutMs || Number(config.env?.PROMPTFOO_EVAL_TIMEOUT_MS ?? process.env.PROMPTFOO_EVAL_TIMEOUT_MS ?? 0);
+    options.timeoutMs ||
+    Number(
+      run.options.terminal ? 0 : (config.env?.PROMPTFOO_EVAL_TIMEOUT_MS ?? process.env.PROMPTFOO_EVAL_TIMEOUT_MS ?? 0),
+    );
   run.concurrency = options.maxConcurrency || run.concurrency;
   run.namesTests ||= Boolean(cmdObj.tests || cmdObj.vars);
   run.keepsRows = config.outputPath.length > 0 || config.extensions.some(mayReadRows);

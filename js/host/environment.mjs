@@ -19,6 +19,7 @@ export function isFixed(name) {
 /** @param {(name: string, fallback?: string) => string | undefined} read @param {string} name @param {string} [fallback] */
 export function readVariable(read, name, fallback) {
   if (isFixed(name)) return process.env[name] ?? fallback;
+  if (run.options.terminal && /^PROMPTFOO_(EVAL_TIMEOUT|MAX_EVAL_TIME)_MS$/.test(name)) return fallback;
   if (name === "PROMPTFOO_PYTHON") return read(name) || run.options.python;
   return read(name, name === "PROMPTFOO_PYTHON_WORKERS" ? String(run.concurrency) : fallback);
 }

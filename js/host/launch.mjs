@@ -7,6 +7,7 @@ import { pathToFileURL } from "node:url";
 import { ATTACH } from "./attach.mjs";
 import { connect, stop } from "./channel.mjs";
 import { lendPromptfoo, silenceVendor } from "./environment.mjs";
+import { replayFetch } from "./replay.mjs";
 import { run } from "./run.mjs";
 import * as seams from "./seams.mjs";
 import { startSpare } from "./spare.mjs";
@@ -16,6 +17,7 @@ run.packages = path.dirname(bundle);
 Object.assign(globalThis, { __hajer: seams });
 silenceVendor();
 connect();
+if (run.options.replay) replayFetch();
 startSpare(process.argv);
 // Right after `eval`, so that it runs before any extension of the user's.
 process.argv.splice(3, 0, "--extension", ATTACH);

@@ -5,6 +5,7 @@
 
 import { existsSync } from "node:fs";
 import path from "node:path";
+import { isDeepStrictEqual } from "node:util";
 
 import { missingIdWarning } from "../extension/tests.mjs";
 import { adaptAssertions } from "./assertions.mjs";
@@ -18,7 +19,10 @@ import { conversationOf, selectTests } from "./selection.mjs";
 import { NEVER, readsCost, traceUse } from "./trace-use.mjs";
 import { renderer } from "./values.mjs";
 
-/** @typedef {Candidate & {steps: Loose[], stubs?: string}} PlannedTest `stubs` are as they were planned, in JSON. */
+/**
+ * @typedef {Candidate & {steps: Loose[], varied: string[], stubs?: string}} PlannedTest
+ * `varied` names the vars that tell its variants apart. `stubs` are as they were planned, in JSON.
+ */
 
 /**
  * Leaves only the selected steps, and none for a check or a refused suite, so that the engine still runs the suite's afterAll hooks.
@@ -84,8 +88,13 @@ function gather(steps, usesConversation) {
       storesOutput: Boolean(step.test.options?.storeOutputAs),
       stubs: JSON.stringify(step.test.metadata?.hajer?.stubs),
       steps: [],
+      varied: [],
     };
     test.steps.push(step);
+    for (const [name, value] of Object.entries(run.options.replay ? (step.test.vars ?? {}) : {})) {
+      if (!test.varied.includes(name) && !isDeepStrictEqual(value, test.steps[0].test.vars[name]))
+        test.varied.push(name);
+    }
     tests.set(record, test);
     testsByIndex.set(step.testIdx, test);
   }

@@ -4,13 +4,14 @@
  */
 
 /** @import { Conversation } from "./conversations.mjs" */
-/** @import { Load, Invoke } from "./protocol.d.ts" */
+/** @import { Invoke } from "./protocol.d.ts" */
+/** @import { Worker } from "./worker.mjs" */
 
 import { calls, traceIdOf } from "./calls.mjs";
 import { stop } from "./channel.mjs";
+import { importerOf } from "./importer.mjs";
+import { rowVariables } from "./replay.mjs";
 import { run } from "./run.mjs";
-import { takeSpare } from "./spare.mjs";
-import { Worker } from "./worker.mjs";
 
 // Calls may wait this long in all before a second worker is worth its start. Tiny suites then need only one.
 const PATIENCE_MS = 40;
@@ -24,6 +25,7 @@ const recent = new Set();
  * @typedef {object} Job
  * @property {string} name
  * @property {any[]} args
+ * @property {Record<string, string>} variables
  * @property {import("./calls.mjs").Call} [call] A grader's job has none.
  * @property {Conversation} [conversation] The named one of which it is a turn.
  * @property {(data: unknown) => void} resolve
@@ -45,19 +47,22 @@ class WorkerPool {
    * @param {string} script @param {string} _function @param {number} size @param {string} python @param {number} [timeout]
    */
   constructor({ wrapperFolder, defaultTimeout, stringify }, script, _function, size, python, timeout) {
-    this.load = { script, wrapperFolder };
+    this.script = script;
+    this.importer = importerOf(python, script, wrapperFolder);
     this.stringify = stringify;
     this.size = size;
     // Whether the user or the app allows no more processes than `size`, not even for a moment.
     this.isLimited = size < run.concurrency;
-    this.python = python;
     // Each turn with a provider of its own has a pool of its own, and finds its conversation's worker by this.
     this.key = `${python} ${script}`;
     this.timeout = timeout ?? defaultTimeout;
     /** @type {Set<Worker>} */
     this.workers = new Set();
+    /** How many workers are on their way. */
+    this.coming = 0;
     /** @type {Set<Worker>} */
-    this.starting = new Set();
+    this.importing = new Set();
+    this.isShutDown = false;
     /** @type {Worker[]} */
     this.idle = [];
     /** @type {Job[]} */
@@ -77,8 +82,13 @@ class WorkerPool {
   execute(name, args) {
     recent.delete(this);
     recent.add(this);
-    for (const pool of [...recent].slice(0, -MOST_POOLS).filter(({ idle, workers }) => idle.length === workers.size)) {
+    this.importer.users.add(this);
+    this.isShutDown = false;
+    for (const pool of [...recent]
+      .slice(0, -MOST_POOLS)
+      .filter((each) => each.idle.length === each.workers.size + each.coming)) {
       recent.delete(pool);
+      pool.importer.release(pool);
       for (const worker of pool.idle.splice(0)) {
         pool.workers.delete(worker);
         pool.retiring.add(worker);
@@ -91,7 +101,7 @@ class WorkerPool {
     const call = context?.test ? calls.get(traceIdOf(context.traceparent) ?? "") : undefined;
     const conversation = call?.conversation?.isNamed ? call.conversation : undefined;
     return new Promise((resolve, reject) => {
-      const job = { name, args, call, conversation, resolve, reject };
+      const job = { name, args, variables: rowVariables(), call, conversation, resolve, reject };
       const own = conversation?.workers.get(this.key);
       if (own?.end)
         reject(new Error(`this conversation's memory is lost: in an earlier turn its Python worker ${own.end}`));
@@ -103,8 +113,7 @@ class WorkerPool {
 
   dispatch() {
     for (const worker of this.workers) {
-      if (worker.end && !this.starting.has(worker) && !this.leaving.has(worker) && !this.held.has(worker))
-        this.workers.delete(worker);
+      if (worker.end && !this.leaving.has(worker) && !this.held.has(worker)) this.workers.delete(worker);
     }
     this.idle = this.idle.filter((worker) => !worker.end);
     this.queue = this.queue.filter((job) => !this.assign(job));
@@ -115,9 +124,9 @@ class WorkerPool {
     const isAwaited =
       run.interleaves || this.queue.some(({ call, conversation }) => !call || conversation?.workers.size);
     const most = size + (isAwaited ? this.held.size : 0) + (this.isLimited ? 0 : this.leaving.size);
-    while (this.queue.length > this.starting.size && this.workers.size < most) void this.addWorker();
+    while (this.queue.length > this.coming && this.workers.size + this.coming < most) void this.addWorker();
     // Only a conversation's first turn can be waiting beside an idle worker, which must make room for a fresh one.
-    const needsRoom = this.queue.length > this.starting.size + (this.isLimited ? this.leaving.size : 0);
+    const needsRoom = this.queue.length > this.coming + (this.isLimited ? this.leaving.size : 0);
     if (needsRoom && this.idle.length) void this.dismiss(/** @type {Worker} */ (this.idle.pop()));
   }
 
@@ -159,32 +168,24 @@ class WorkerPool {
   }
 
   async addWorker() {
-    const worker = takeSpare(this.python) ?? new Worker(this.python);
-    this.workers.add(worker);
-    this.starting.add(worker);
-    /** @type {Load} */
-    const load = {
-      ...this.load,
-      changes: { ...worker.environmentChanges(), ...(run.hasStubs && { HAJER_EVAL_STUBS: "1" }) },
-    };
-    const { crash, error, reports } = await worker.ask(JSON.stringify(load), Math.max(this.timeout, 30_000));
-    worker.reports = Boolean(reports);
-    this.starting.delete(worker);
-    if (crash || error) {
+    this.coming++;
+    const { worker, problem } = await this.importer.worker(this.timeout, this.importing);
+    this.coming--;
+    if (this.isShutDown) return worker.kill("was not needed");
+    if (problem) {
       worker.kill("failed to load");
-      this.workers.delete(worker);
       // An app that takes a port or a lock on import can have one worker only.
-      [this.size, this.isLimited] = [Math.max(1, this.workers.size), true];
-      if (!this.workers.size)
-        await stop(`the provider ${this.load.script} failed to load: ${error ?? `Python ${crash}`}`);
+      [this.size, this.isLimited] = [Math.max(1, this.workers.size + this.coming), true];
+      if (!this.workers.size && !this.coming) await stop(`the provider ${this.script} failed to load: ${problem}`);
     } else {
+      this.workers.add(worker);
       this.idle.push(worker);
     }
     this.dispatch();
   }
 
   /** @param {Worker} worker @param {Job} job */
-  async serve(worker, { name, args, call, conversation, resolve, reject }) {
+  async serve(worker, { name, args, variables, call, conversation, resolve, reject }) {
     worker.hasServed = true;
     const abort = () => worker.kill("was stopped because its test timed out");
     call?.abortSignal?.addEventListener("abort", abort);
@@ -194,6 +195,8 @@ class WorkerPool {
       const request = {
         name,
         args,
+        // Its work knows its test, and what has no owner must not count as the running test's.
+        variables: call && worker.reports ? rowVariables("") : variables,
         isTest: Boolean(call),
         readsTraces: run.readsTraces,
         hasStubs: Boolean(call?.hasStubs),
@@ -223,10 +226,9 @@ class WorkerPool {
     this.spendPatience();
     const workers = [...this.workers, ...this.retiring];
     // One that is still importing has served no test, and waiting for it would only delay the result.
-    for (const worker of this.starting) {
-      worker.waiting = undefined;
-      worker.kill("was not needed");
-    }
+    for (const worker of this.importing) worker.kill("was not needed");
+    this.isShutDown = true;
+    this.importer.release(this);
     await Promise.all(workers.map((worker) => worker.retire()));
   }
 }

@@ -1,17 +1,27 @@
 // Written by scripts/protocol-types from python/hajer/protocol.py, which describes each field.
+export interface ReplayOptions {
+  site: string;
+  path: string;
+  sdk: string;
+  placeholder: string;
+}
 export interface Options {
   python: string;
   worker: string;
+  forks: boolean;
+  terminal: Array<number> | null;
   check: boolean;
   verbose: boolean;
   workflow: string | null;
   obligations: Array<string>;
   ruled: Record<string, Array<string>>;
+  tests: Array<string>;
   only: Array<string> | null;
   shard: Array<number> | null;
   outputSuffix: string | null;
   takenOutputs: Array<string>;
   wantedPort: number;
+  replay: ReplayOptions | null;
 }
 export interface EngineSpan {
   spanId: string;
@@ -193,16 +203,79 @@ export interface Finished {
   id: number;
   problem: string | null;
 }
-export type Question = Hello | Listen | Stub | Read | Grade | Price | Stopped | Finished;
+export interface Step {
+  kind: "step";
+  id: number;
+  row: string;
+  test: string;
+  title: string;
+  identity: Record<string, any>;
+}
+export interface Tie {
+  kind: "tie";
+  id: number;
+  row: string;
+  trace: string;
+}
+export interface HttpResponse {
+  status: number;
+  type: string;
+  body: string | null;
+}
+export interface CallQuestion {
+  method: string;
+  url: string;
+  headers: Record<string, string>;
+  body: string | null;
+  row: string;
+  owner: string;
+  parent: string;
+  process: string;
+  isTheApp?: boolean;
+  ticket?: number;
+  response?: HttpResponse;
+  environment?: Record<string, string>;
+}
+export interface CallReply {
+  response?: HttpResponse;
+  ticket?: number;
+}
+export interface EngineCall {
+  kind: "call";
+  id: number;
+  call: CallQuestion;
+}
+export interface AskReplays {
+  kind: "replays";
+  id: number;
+  row: string;
+}
+export interface Replays {
+  isReplayed: boolean;
+  miss: string | null;
+}
+export type Question = Hello | Listen | Stub | Read | Grade | Price | Step | Tie | EngineCall | AskReplays | Stopped | Finished;
 export type Notice = Configured | Files | EngineWarning | Plan | Begin | End | Spans | Row;
 export interface Load {
   script: string;
   wrapperFolder: string;
+  forksFor: number | null;
   changes: Record<string, string | null>;
+}
+export interface Preload {
+  libraries: Array<string>;
+  forksFor: number | null;
+}
+export interface RunScript {
+  script: string;
+  name: string;
+  args: Array<any>;
+  variables: Record<string, string>;
 }
 export interface Invoke {
   name: string;
   args: Array<any>;
+  variables: Record<string, string>;
   isTest: boolean;
   readsTraces: boolean;
   hasStubs: boolean;
@@ -212,7 +285,12 @@ export interface Reply {
   error?: string;
   seconds?: number;
   reports?: boolean;
+  address?: string;
+  obstacle?: string;
+  libraries?: Array<string>;
   waiting?: boolean;
+  pid?: number;
+  ended?: string;
 }
 export interface StubQuestion {
   worker: string;

@@ -8,6 +8,7 @@ import { tell } from "./channel.mjs";
 import { keyOf } from "./conversations.mjs";
 import { withoutEngineFrames } from "./frames.mjs";
 import { withRulings } from "./grading.mjs";
+import { replaysOf } from "./replay.mjs";
 import { run } from "./run.mjs";
 import { refresh, traces } from "./store.mjs";
 
@@ -28,6 +29,8 @@ export function takeRows(store, suite, steps) {
     if (call?.hasRulings && !call.isRuled)
       row.gradingResult = await withRulings(call, row.gradingResult ?? { pass: false, score: 0, reason: row.error });
     call?.graded?.resolve();
+    const error = run.keepsRows && (await replaysOf(keyOf(row))).miss;
+    if (error) Object.assign(row, { success: false, score: 0, failureReason: 2, error });
     if (run.keepsRows && row.traceId) await refresh(row.traceId);
     if (isCompared(row.testCase)) held.set(keyOf(row), row);
     else send(row);

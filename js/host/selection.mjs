@@ -8,7 +8,7 @@ import { isNamedBy } from "./conversations.mjs";
 /**
  * @typedef {TestRecord & {conversation: string | null, storesOutput: boolean}} Candidate
  *
- * @typedef {Pick<import("./protocol.d.ts").Options, "workflow" | "obligations" | "ruled" | "only" | "shard">} Wishes
+ * @typedef {Pick<import("./protocol.d.ts").Options, "workflow" | "obligations" | "ruled" | "tests" | "only" | "shard">} Wishes
  */
 
 /**
@@ -17,10 +17,11 @@ import { isNamedBy } from "./conversations.mjs";
  * @param {Wishes} wishes
  * @returns {{matching: T[], selected: T[]}} `matching` is before --failed and --shard.
  */
-export function selectTests(tests, { workflow, obligations, ruled, only, shard }) {
+export function selectTests(tests, { workflow, obligations, ruled, tests: named, only, shard }) {
   const matching = withPredecessors(
     tests,
-    ({ hajer }) =>
+    ({ hajer, id, description }) =>
+      (!named.length || named.some((name) => name === id || name === description)) &&
       (!workflow || hajer?.workflowId === workflow) &&
       (!obligations.length ||
         obligations.some((id) => hajer?.obligationIds?.includes(id) || isRuledBy(id, hajer?.workflowId, ruled))),

@@ -2,7 +2,10 @@
 
 /** @import { Loose } from "./run.mjs" */
 
+import { describeStep } from "./calls.mjs";
 import { keyOf, runTurnsInOrder } from "./conversations.mjs";
+import { inRow } from "./replay.mjs";
+import { run } from "./run.mjs";
 
 /** @typedef {{leave?: () => void, stopClock?: () => void, isBack?: boolean}} Slot */
 
@@ -22,7 +25,8 @@ export async function executeSteps(execute, evaluator, steps) {
   evaluator.processEvalStep = (step, index, options, context) => {
     const slot = slots.get(keyOf(step));
     if (slot) slot.stopClock = options.onRowsReady;
-    return processEvalStep.call(evaluator, step, index, options, context);
+    const process = () => processEvalStep.call(evaluator, step, index, options, context);
+    return run.options.replay ? inRow(describeStep(step), process) : process();
   };
   /** @param {Loose} step @param {number} index @param {Loose} options @param {Loose} context */
   evaluator.processEvalStepWithTimeout = (step, index, options, context) =>
@@ -39,6 +43,8 @@ export async function executeSteps(execute, evaluator, steps) {
         slot.leave = () => (away.push(done), resolve(undefined));
       }
     });
+  // Grading that is put off to the end would not know its row.
+  if (run.options.replay || run.options.terminal) steps.shouldGroupGradingByProvider = false;
   runTurnsInOrder(evaluator, steps);
   free = steps.processingContext.concurrency;
   const outcome = await execute(steps);
@@ -70,7 +76,7 @@ export async function whileWatched({ key, response }, watch) {
  * @param {Loose} test @param {number} concurrency @param {string[]} extensions
  */
 function mayOverlap({ options, assert = [], assertScoringFunction }, concurrency, extensions) {
-  if (options?.storeOutputAs) return false;
+  if (options?.storeOutputAs || run.options.terminal) return false;
   if (concurrency > 1 && !options?.runSerially) return true;
   const hasTestHooks = extensions.some((each) => !/:(beforeAll|afterAll)$/.test(each));
   return !(hasTestHooks || assertScoringFunction || assert.some(runsUsersCode));

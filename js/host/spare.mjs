@@ -26,7 +26,7 @@ export function startSpare(commandLine) {
   const configs = commandLine.filter((_, index) => commandLine[index - 1] === "-c");
   try {
     if (run.options.worker && !run.options.check && configs.some((file) => readFileSync(file).includes(".py"))) {
-      spare = { worker: new Worker(python), conditions: conditions(python) };
+      spare = { worker: Worker.spawn(python), conditions: conditions(python) };
     }
   } catch {
     // The engine will say what is wrong with the file.

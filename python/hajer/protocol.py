@@ -3,22 +3,38 @@
 `scripts/protocol-types` writes js/host/protocol.d.ts from this file.
 """
 
+import os
+import re
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
 
 # The command to the host, once, on its standard input.
 
 
+class ReplayOptions(TypedDict):
+    """`REPLAY_SITE`, `MODEL_PATH`, `MODEL_SDK` and `PLACEHOLDER_KEY`."""
+
+    site: str
+    path: str
+    sdk: str
+    placeholder: str
+
+
 class Options(TypedDict):
     python: str
     # The worker's script.
     worker: str
+    forks: bool
+    # Under --debug, the descriptors of the command's standard input, output and error.
+    terminal: list[int] | None
     check: bool
     verbose: bool
     workflow: str | None
     obligations: list[str]
     # By workflow, the ids of its obligations that have rules.
     ruled: dict[str, list[str]]
+    # The ids or descriptions that --test names.
+    tests: list[str]
     # The keys of the tests to run again.
     only: list[str] | None
     shard: list[int] | None
@@ -26,6 +42,8 @@ class Options(TypedDict):
     outputSuffix: str | None
     takenOutputs: list[str]
     wantedPort: int
+    # Set under --record and --replay.
+    replay: ReplayOptions | None
 
 
 # The host to the command, on the channel. A message with an `id` is a question, and gets one answer.
@@ -286,23 +304,118 @@ class Finished(TypedDict):
     problem: str | None
 
 
-Question = Hello | Listen | Stub | Read | Grade | Price | Stopped | Finished
+class Step(TypedDict):
+    """Under --record and --replay, before a row's hooks run."""
+
+    kind: Literal["step"]
+    id: int
+    # `<testIdx>-<promptIdx>`
+    row: str
+    # The test's key, and its id or description.
+    test: str
+    title: str
+    # What sets the row apart from its test's others, wherever it stands in the suite.
+    identity: dict[str, Any]
+
+
+class Tie(TypedDict):
+    """Before the provider's call: the model calls that this trace owns are the row's."""
+
+    kind: Literal["tie"]
+    id: int
+    row: str
+    trace: str
+
+
+class HttpResponse(TypedDict):
+    status: int
+    type: str
+    # In base64, or null if it is too large.
+    body: str | None
+
+
+class CallQuestion(TypedDict):
+    """A request that may be a model call. A process asks it of the receiver, in place of a `Delivery`."""
+
+    method: str
+    url: str
+    headers: dict[str, str]
+    body: str | None
+    # Whose it may be: the row that the process works for, its work's owner, and the worker whose child it is.
+    row: str
+    owner: str
+    parent: str
+    process: str
+    isTheApp: NotRequired[bool]
+    # When it is asked again, after the live call.
+    ticket: NotRequired[int]
+    response: NotRequired[HttpResponse]
+    environment: NotRequired[dict[str, str]]
+
+
+class CallReply(TypedDict, total=False):
+    """With a ticket the call is made, and asked about again. With neither, it is no business of Hajer's."""
+
+    response: HttpResponse
+    ticket: int
+
+
+class EngineCall(TypedDict):
+    """Answered with a `CallReply`."""
+
+    kind: Literal["call"]
+    id: int
+    call: CallQuestion
+
+
+class AskReplays(TypedDict):
+    kind: Literal["replays"]
+    id: int
+    row: str
+
+
+class Replays(TypedDict):
+    """What has come of a row's model calls so far."""
+
+    isReplayed: bool
+    miss: str | None
+
+
+Question = Hello | Listen | Stub | Read | Grade | Price | Step | Tie | EngineCall | AskReplays | Stopped | Finished
 Notice = Configured | Files | EngineWarning | Plan | Begin | End | Spans | Row
 
 
-# The host and a worker, on the worker's standard streams.
+# The host and a worker, on the worker's standard streams, or for a fork on a socket.
 
 
 class Load(TypedDict):
     script: str
     wrapperFolder: str
+    # The host's process id, if the worker should become a template where that is safe.
+    forksFor: int | None
     # How the engine's variables have changed since a spare worker started. Null stands for one that is gone.
     changes: dict[str, str | None]
+
+
+class Preload(TypedDict):
+    """In place of a `Load`, for a process that will run one `RunScript`, or whose forks will."""
+
+    libraries: list[str]
+    forksFor: int | None
+
+
+class RunScript(TypedDict):
+    script: str
+    name: str
+    args: list[Any]
+    variables: dict[str, str]
 
 
 class Invoke(TypedDict):
     name: str
     args: list[Any]
+    # To be set in the environment.
+    variables: dict[str, str]
     # False for a grader's call.
     isTest: bool
     # False where no test reads its trace, so that no call need wait for another's watch.
@@ -316,8 +429,15 @@ class Reply(TypedDict, total=False):
     seconds: float
     # To a `Load`: whether Hajer is installed in this Python, and will report on each call.
     reports: bool
-    # Not an answer yet: the call waits its turn, and its time limit starts again.
+    # To a `Load` or `Preload`: the socket at which it forks a worker for each connection, or why it is one itself.
+    address: str
+    obstacle: str
+    # To a `RunScript`: the modules that a template may import for the script's later calls.
+    libraries: list[str]
+    # Not answers: the call waits its turn, and its time limit starts again; a fork has started; it has ended.
     waiting: bool
+    pid: int
+    ended: str
 
 
 # A process under `hajer eval` to the receiver: this request line, then a `Delivery` on each line.
@@ -339,6 +459,12 @@ class Origin(NamedTuple):
     owner: str = ""
     # The ids of the thread, task, timer, job or child that it began in, and of those that led there, joined by dots.
     work: str = ""
+
+    @staticmethod
+    def inherited() -> "Origin | None":
+        """The one that a worker gave this process, its child."""
+        found = re.search(f"{CHILD_ORIGIN}=([^,]*)", os.environ.get("OTEL_RESOURCE_ATTRIBUTES", ""))
+        return Origin(*found[1].split(":")[:3]) if found else None
 
     @property
     def lineage(self) -> set[str]:
@@ -414,6 +540,22 @@ class StubReply(TypedDict, total=False):
 
     answer: Answer
     refusal: str
+
+
+# Under --record and --replay: set in every process; the row that a process works for; the folder that leads PYTHONPATH.
+REPLAY, ROW = "HAJER_EVAL_REPLAY", "HAJER_EVAL_ROW"
+REPLAY_SITE = os.path.join(os.path.dirname(__file__), "evals", "replay", "site")
+# What a key's variable holds under --replay. No request that carries it is sent.
+PLACEHOLDER_KEY = "no-key-under-replay"
+# Paths that only a model's API has, and those that other services have too, where the body must name a model.
+SURE_MODEL_PATH = (
+    "(/chat/completions|/deployments/[^/]+/(completions|embeddings)|/model/.+/(invoke|converse)[a-z-]*"
+    "|/models/[^/]+:[A-Za-z]+)$"
+)
+UNSURE_MODEL_PATH = "/(completions|responses|messages|count_tokens|embeddings|moderations|rerank)$"
+MODEL_PATH = f"{SURE_MODEL_PATH}|{UNSURE_MODEL_PATH}"
+# The user agents of the vendors' SDKs. All that these send is recorded.
+MODEL_SDK = r"(OpenAI|Anthropic\w*)/(Python|JS) |google-genai-sdk/|^ollama-python/|^Agents/Python"
 
 
 def exporter_variables(receiver: str) -> dict[str, str]:

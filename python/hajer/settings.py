@@ -35,6 +35,7 @@ class Settings(NamedTuple):
     eval_install_timeout_s: int = 600
     eval_otlp_port: int = 4318
     eval_isolate: bool = False
+    eval_fork: bool = True
 
     def __repr__(self) -> str:
         return "Settings(...)"  # Keeps the key out of logs and tracebacks.

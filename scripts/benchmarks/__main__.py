@@ -5,7 +5,19 @@ import os
 import platform
 import sys
 
-SECTIONS = ("evals", "agents", "rules", "scale", "startup", "install", "redaction", "review", "report", "server")
+SECTIONS = (
+    "evals",
+    "agents",
+    "frameworks",
+    "rules",
+    "scale",
+    "startup",
+    "install",
+    "redaction",
+    "review",
+    "report",
+    "server",
+)
 
 names = sys.argv[1:] or SECTIONS
 if unknown := set(names) - set(SECTIONS):

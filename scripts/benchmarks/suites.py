@@ -38,7 +38,10 @@ def call_api(prompt, options, context):
 
 
 class Measured(NamedTuple):
-    """Memory is the peak of the largest process and of all together, in MB, where it was sampled."""
+    """Memory is the peak of the largest process and of all together, in MB, where it was sampled.
+
+    A page that processes share is divided among them.
+    """
 
     seconds: float
     largest_mb: float
@@ -123,7 +126,7 @@ class Bench:
             while memory and process.poll() is None:
                 with contextlib.suppress(psutil.Error):
                     parent = psutil.Process(process.pid)
-                    sizes = [each.memory_info().rss for each in (parent, *parent.children(recursive=True))]
+                    sizes = [each.memory_full_info().pss for each in (parent, *parent.children(recursive=True))]
                     largest, total = max(largest, *sizes), max(total, sum(sizes))
                 time.sleep(0.1)
             process.wait()

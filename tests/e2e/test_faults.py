@@ -53,7 +53,7 @@ def test_a_run_that_is_cut_short_is_aborted_and_keeps_its_finished_rows(project,
     run = project.finish(process)
     assert (run.code, run.payload["status"], run.outcomes) == (code, "aborted", {"a": "passed", "b": "passed"})
     assert "Traceback" not in run.err
-    assert len(children) == 3
+    assert len(children) == 4
     assert are_gone(children)
     assert sorted(file.name for file in run.paths[0].parent.iterdir()) == ["details.jsonl", "payload.json"]
 

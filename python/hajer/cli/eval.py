@@ -1,5 +1,6 @@
 """hajer eval"""
 
+import os
 import re
 from typing import Any
 
@@ -61,8 +62,13 @@ def _print_extension(context: click.Context, _parameter: object, asked: bool) ->
 @click.option(
     "--obligation", "obligations", multiple=True, metavar="ID", callback=_ids, help="Run tests that cover any of these."
 )
+@click.option("--test", "tests", multiple=True, metavar="ID", callback=_ids, help="Run only this test.")
 @click.option("--failed", is_flag=True, help="Run only the tests that did not pass last time.")
 @click.option("--shard", metavar="K/N", callback=_shard, help="Run part K of N; `hajer merge` joins the parts.")
+@click.option("--record", is_flag=True, help="Replay the model calls that are recorded; make and save the rest.")
+@click.option("--replay", is_flag=True, help="Call no model: a call that is not recorded is an error.")
+@click.option("--recordings", metavar="DIR", help="Where they are kept. By default, recordings/ beside hajer.yaml.")
+@click.option("--replay-ignore", multiple=True, metavar="REGEX", help="A part of a request that need not match.")
 @click.option("--check", is_flag=True, help="Validate and list the tests, calling no provider.")
 @click.option("--json", "as_json", is_flag=True, help="With --check, print JSON.")
 @click.option("-w", "--watch", is_flag=True, help="Run again whenever the project changes.")
@@ -71,6 +77,7 @@ def _print_extension(context: click.Context, _parameter: object, asked: bool) ->
 @click.option("--payload-out", metavar="PATH", help="Copy the payload here: a folder for several suites.")
 @click.option("--cache/--no-cache", help="Reuse model responses from earlier runs. Off by default.")
 @click.option("--no-progress-bar", "progress", flag_value=False, default=True, help="Show no progress.")
+@click.option("--debug", is_flag=True, help="Run one test at a time on the terminal, for print and breakpoint().")
 @click.option("--verbose", is_flag=True, help="Show what the engine and the app print, and keep the engine's logs.")
 @click.option("--install-only", is_flag=True, help="Install or repair the engine, and run nothing.")
 @click.option("--engine-help", is_flag=True, help="List the flags of `promptfoo eval`.")
@@ -96,6 +103,8 @@ def command(ctx: click.Context, /, watch: bool, install_only: bool, engine_help:
     request = Request(**options, engine_arguments=tuple(ctx.meta["engine"]))
     if request.as_json and not request.check:
         raise HajerError("--json goes with --check; for a run's data use --payload-out or `hajer show --json`")
+    if request.debug and os.name == "nt":
+        raise HajerError("--debug does not work on Windows; use WSL, or --verbose to see what the app prints")
     if install_only or engine_help:
         from hajer.runner import engine_commands
 

@@ -30,6 +30,8 @@ class Launch(NamedTuple):
     # None turns the response cache off.
     response_cache: Path | None
     options: "Options"
+    # Set where the user's are unset or empty, as a fork's secrets are in CI.
+    variables: dict[str, str]
     manifest: Path | None
     declared_obligations: Sequence[str]
 
@@ -58,7 +60,8 @@ def _environment(launch: Launch, channel: str) -> dict[str, str]:
         "HAJER_EVAL_MANIFEST": str(launch.manifest or ""),
         "HAJER_EVAL_MANIFEST_OBLIGATIONS": json.dumps(list(launch.declared_obligations), separators=(",", ":")),
     }
-    return defaults | environment_without_key() | quiet_environment(launch.work_folder) | fixed
+    given = {name: value for name, value in environment_without_key().items() if value or name not in launch.variables}
+    return defaults | launch.variables | given | quiet_environment(launch.work_folder) | fixed
 
 
 class RunningEngine:
@@ -75,7 +78,10 @@ class RunningEngine:
         flags = [] if launch.response_cache else ["--no-cache"]
         environment = _environment(launch, f"{self._listener.getsockname()[1]}:{self._token}")
         command = engine.command("--no-write", *flags, *launch.arguments)
-        self._process = start_group(command, environment, launch.folder, json.dumps(launch.options).encode())
+        options, terminal = json.dumps(launch.options).encode(), launch.options["terminal"] or []
+        self._process = start_group(command, environment, launch.folder, options, terminal)
+        for descriptor in terminal:
+            os.close(descriptor)
 
     def __enter__(self) -> "RunningEngine":
         return self

@@ -13,11 +13,15 @@ from hajer.errors import InstallError
 
 
 def start_group(
-    command: Sequence[str | Path], environment: Mapping[str, str], folder: Path | None = None, given: bytes = b""
+    command: Sequence[str | Path],
+    environment: Mapping[str, str],
+    folder: Path | None = None,
+    given: bytes = b"",
+    passed: Sequence[int] = (),
 ) -> subprocess.Popen[bytes]:
     """Its own group also keeps a terminal's Ctrl-C from reaching it before Hajer decides what that means.
 
-    `given` is all of its standard input.
+    `given` is all of its standard input, and `passed` are descriptors that it inherits.
     """
     process = subprocess.Popen(
         command,
@@ -26,6 +30,7 @@ def start_group(
         stdin=subprocess.PIPE if given else subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
+        pass_fds=passed,
         start_new_session=True,
         creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
     )

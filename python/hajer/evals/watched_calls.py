@@ -37,7 +37,17 @@ class WatchedCalls:
         follow_threads()
         follow_queues()
         follow_loops()
-        follow_process_jobs()
+        follow_process_jobs(lambda: self._recorder.process == self.children.worker)
+
+    def disconnect(self) -> None:
+        """The app's import may have sent spans, and a fork must not share the connection."""
+        self._recorder.wire.close()
+
+    def become_a_worker(self) -> None:
+        self._recorder.become_a_worker()
+        self._watch.become_a_worker()
+        self.children.worker = self._recorder.process
+        self.children.restore_environment()
 
     @contextmanager
     def call(self, request: Invoke, still_waiting: Callable[[], None]) -> Iterator[None]:

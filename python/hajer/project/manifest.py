@@ -1,5 +1,6 @@
 """hajer.yaml: the project's suites and obligations."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, NamedTuple
@@ -40,6 +41,8 @@ class Manifest(NamedTuple):
     tools: Sequence[str] = ()
     # What the model calls only to give a structured answer.
     answers: Sequence[str] = ()
+    # Regular expressions for the parts of a model request that a recording need not match.
+    ignored: Sequence[str] = ()
 
 
 def find_manifest_path(start: Path) -> Path | None:
@@ -67,7 +70,7 @@ def load_manifest(path: Path) -> Manifest:
     """The manifest, or one error that lists every problem by file, line and key."""
     reader = Reader(path)
     top = reader.mapping(
-        _compose(path), "", required=("version",), optional=("suites", "obligations", "tools", "answers")
+        _compose(path), "", required=("version",), optional=("suites", "obligations", "tools", "answers", "replay")
     )
     version = top.get("version")
     if version and (not version.tag.endswith(":int") or version.value != "1"):
@@ -95,9 +98,11 @@ def load_manifest(path: Path) -> Manifest:
     tools, answers = (
         [reader.name(node, where) for where, node in reader.items(top, key, 1000)] for key in ("tools", "answers")
     )
+    replay = reader.mapping(top["replay"], "replay", (), ("ignore",)) if "replay" in top else {}
+    ignored = [_pattern(reader, node, where) for where, node in reader.items(replay, "ignore", 100, "replay")]
     if reader.problems:
         raise HajerError("\n".join(message for _, message in sorted(reader.problems)))
-    return Manifest(path, suites, obligations, tools, answers)
+    return Manifest(path, suites, obligations, tools, answers, ignored)
 
 
 def _compose(path: Path) -> "yaml.Node":
@@ -120,6 +125,19 @@ def _compose(path: Path) -> "yaml.Node":
     if node is None:
         raise HajerError(f"{path}:1: the file is empty; it needs at least `version: 1`")
     return node
+
+
+def why_not_ignorable(pattern: str) -> str | None:
+    try:
+        return "matches an empty text; use + in place of *" if re.compile(pattern).search("") else None
+    except re.error as error:
+        return f"is not a regular expression ({error}); correct it"
+
+
+def _pattern(reader: Reader, node: "yaml.Node", where: str) -> str:
+    if (pattern := reader.name(node, where)) and (problem := why_not_ignorable(pattern)):
+        reader.problem(node, where, problem)
+    return pattern
 
 
 def _suite_path(reader: Reader, entry: Entry, where: str) -> str:

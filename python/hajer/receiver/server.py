@@ -5,10 +5,11 @@ import json
 import socket
 import threading
 import time
+from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler
 from typing import Any
 
-from hajer.protocol import ACCEPTED, DELIVERY_REQUEST, ISOLATE
+from hajer.protocol import ACCEPTED, DELIVERY_REQUEST, ISOLATE, CallQuestion, CallReply
 from hajer.receiver.ports import listen
 from hajer.receiver.store import TraceStore
 from hajer.spans.decode import OtlpError, decode_spans
@@ -21,8 +22,14 @@ _FULL_BATCH = 512
 
 
 class Receiver:
-    def __init__(self, listener: socket.socket, traces: TraceStore) -> None:
+    def __init__(
+        self,
+        listener: socket.socket,
+        traces: TraceStore,
+        answer_call: Callable[[CallQuestion], CallReply] | None = None,
+    ) -> None:
         self.traces, self._closed = traces, False
+        self._answers: dict[str, Any] = {"stub": traces.stub_for, "call": answer_call}
         self._listeners: dict[int, socket.socket] = {}
         self._serve(listener)
 
@@ -72,8 +79,9 @@ class Receiver:
             with connection.makefile("rb") as stream:
                 stream.read(len(DELIVERY_REQUEST))
                 while line := stream.readline(MAX_BODY_BYTES):
-                    if "stub" in (delivery := json.loads(line)):
-                        connection.sendall(json.dumps(self.traces.stub_for(delivery["stub"])).encode() + b"\n")
+                    delivery = json.loads(line)
+                    if kind := next((kind for kind in self._answers if kind in delivery), None):
+                        connection.sendall(json.dumps(self._answers[kind](delivery[kind])).encode() + b"\n")
                         continue
                     self.traces.deliver(delivery)
                     process = delivery["process"]

@@ -162,6 +162,14 @@ class TraceStore:
                     trace.refuse(problem)
             return {"refusal": problem}
 
+    def whose(self, owner: str, parent: str) -> str:
+        """The trace for which a process acts. A worker's child that outlives its test serves the one that runs."""
+        with self._lock:
+            if not parent or (owner in self._tests and not _is_over(self._tests[owner])):
+                return owner
+            running = [call.report.trace for call in self._timelines[parent].calls[-1:] if not call.report.closed_ns]
+            return next(iter(running), owner)
+
     def stub_problems(self, trace: Trace, spans: Sequence[ReceivedSpan]) -> list[str]:
         with self._lock:
             if not trace.stubs:

@@ -13,6 +13,7 @@ from hajer.redaction.walker import Walker, hidden_by_name, is_card_number, unuse
 from hajer.settings import Settings
 
 _DECLARED_IDS = frozenset({"hajer.workflow.id", "hajer.component.id", "hajer.tool.id", "gen_ai.tool.name"})
+_CREDENTIALS = ("PRIVATE_KEY", "API_KEY", "JWT", "URL_PASSWORD", "BEARER_TOKEN", "BASIC_AUTH", "SECRET")
 _LONGEST_ATTRIBUTE_NAME = 256
 _MEMO_ENTRIES = 4096
 _MEMO_LONGEST = 256
@@ -57,6 +58,10 @@ class Redactor:
             if len(known) <= limit:
                 return known
         return scrub(self._catalog, text, max(limit, 0))
+
+    def credential_in(self, text: str) -> str | None:
+        """The category of the first one."""
+        return next((category for *_, category in self._catalog.find(text) if category in _CREDENTIALS), None)
 
     def value(self, value: object, limit: int) -> object:
         """A redacted copy that JSON can hold, in about `limit` characters. An ellipsis marks what was left out."""

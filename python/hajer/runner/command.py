@@ -32,7 +32,9 @@ def evaluate(request: Request, settings: Settings, interrupts: Interrupts, writt
     manifest = find_manifest(Path.cwd())
     project = (manifest.path.parent if manifest else Path.cwd()).resolve()
     jobs = plan_jobs(request, manifest, project)
-    context = Context(request, settings, manifest, project, Console(progress=request.progress), interrupts)
+    context = Context(
+        request, settings, manifest, project, Console(progress=request.progress and not request.debug), interrupts
+    )
     reruns = None
     if request.failed:
         from hajer.runner.failures import failed_keys
@@ -83,11 +85,15 @@ def _run(context: Context, job: Job, part: Part) -> "Outcome":
         from hajer.runner.suite import follow
 
         settings = context.settings
-        receiver = Receiver(
-            listener, TraceStore(settings.trace_flush_timeout_ms / 1000, isolates=settings.eval_isolate)
-        )
+        traces = TraceStore(settings.trace_flush_timeout_ms / 1000, isolates=settings.eval_isolate)
+        recordings = None
+        if context.request.uses_recordings:
+            from hajer.runner.replay import open_recordings
+
+            recordings = open_recordings(context, job, traces.whose)
+        receiver = Receiver(listener, traces, recordings.answer if recordings else None)
         stack.callback(receiver.close)
-        return follow(context, started, receiver)
+        return follow(context, started, receiver, recordings)
 
 
 def _may_be_damage(outcome: "Outcome") -> bool:

@@ -48,6 +48,12 @@ def start(context: Context, engine: Engine, job: Job, port: int, part: Part) -> 
     ruled: dict[str, list[str]] = {}
     for obligation in (each for each in (manifest.obligations if manifest else ()) if each.rules):
         ruled.setdefault(obligation.workflow, []).append(obligation.id)
+    replay, variables = None, dict[str, str]()
+    if request.uses_recordings:
+        from hajer.runner.replay import engine_options
+
+        replay, variables = engine_options(context, job)
+    terminal = [os.dup(stream) for stream in range(3)] if request.debug else None
     launch = Launch(
         run_id=folder.name,
         # A declared suite runs the same from any folder: .env and the app's own relative paths go by this one.
@@ -58,18 +64,23 @@ def start(context: Context, engine: Engine, job: Job, port: int, part: Part) -> 
         response_cache=Path(settings.cache_dir, "responses") if request.cache else None,
         options={
             "python": sys.executable,
-            "worker": str(Path(__file__).parents[1] / "evals" / "worker.py"),
+            "worker": str(Path(__file__).parents[1] / "evals" / "worker" / "start.py"),
+            "forks": settings.eval_fork,
+            "terminal": terminal,
             "check": request.check,
             "verbose": request.verbose,
             "workflow": request.workflow,
             "obligations": list(request.obligations),
             "ruled": ruled,
+            "tests": list(request.tests),
             "only": part.only,
             "shard": list(request.shard) if request.shard else None,
             "outputSuffix": part.output_suffix,
             "takenOutputs": part.taken_outputs,
             "wantedPort": settings.eval_otlp_port,
+            "replay": replay,
         },
+        variables=variables,
         manifest=manifest.path if manifest else None,
         declared_obligations=[obligation.id for obligation in manifest.obligations] if manifest else [],
     )

@@ -10,6 +10,7 @@ from hajer._version import __version__
 from hajer.engine import pin
 from hajer.payload.model import Git, Payload, Result
 from hajer.payload.notes import Shard, Stretch, partial_note, repeat_note, rows_notes, shard_note
+from hajer.payload.replays import replayed_notes
 from hajer.payload.totals import Totals
 from hajer.protocol import Plan
 from hajer.redaction import Redactor
@@ -37,6 +38,7 @@ def build_payload(job: Job, request: Request, session: Session, facts: Facts, re
     description = (plan and plan["description"]) or job.description
     warnings = [*(plan["warnings"] if plan else [])[:MAX_WARNINGS], *session.warnings()[:MAX_WARNINGS]]
     notes = _notes(plan, request, results) if plan else []
+    notes += replayed_notes(session.results.replayed if session.results else ())
     return {
         "schemaVersion": 1,
         "runId": facts.run_id,
@@ -73,7 +75,7 @@ def _notes(plan: Plan, request: Request, results: list[Result]) -> list[str]:
         notes += rows_notes(_stretches(plan, results))
     if request.shard:
         notes.append(shard_note(Shard(*request.shard, plan["matching"], plan["selection"])))
-    if flags := plan["filters"] + ["--failed"] * request.failed:
+    if flags := plan["filters"] + ["--test"] * bool(request.tests) + ["--failed"] * request.failed:
         notes.append(partial_note(flags))
     return notes
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from hajer.engine.flags import STANDALONE
 from hajer.errors import HajerError
 from hajer.project.configs import default_config
-from hajer.project.manifest import Manifest
+from hajer.project.manifest import Manifest, why_not_ignorable
 
 
 class Request(NamedTuple):
@@ -15,6 +15,12 @@ class Request(NamedTuple):
     suites: tuple[str, ...] = ()
     workflow: str | None = None
     obligations: tuple[str, ...] = ()
+    tests: tuple[str, ...] = ()
+    debug: bool = False
+    record: bool = False
+    replay: bool = False
+    recordings: str | None = None
+    replay_ignore: tuple[str, ...] = ()
     upload: bool = False
     payload_out: str | None = None
     shard: tuple[int, int] | None = None
@@ -26,6 +32,10 @@ class Request(NamedTuple):
     verbose: bool = False
     progress: bool = True
     engine_arguments: tuple[str, ...] = ()
+
+    @property
+    def uses_recordings(self) -> bool:
+        return (self.record or self.replay) and not self.check
 
 
 class Job(NamedTuple):
@@ -44,6 +54,7 @@ class Job(NamedTuple):
 
 def plan_jobs(request: Request, manifest: Manifest | None, project: Path) -> list[Job]:
     _check_obligations(request, manifest)
+    _check_replay(request)
     if request.configs and request.suites:
         raise HajerError("-c and --suite cannot be used together; -c names a file, --suite an entry of hajer.yaml")
     if request.suites or (manifest and manifest.suites and not request.configs and not _is_standalone(request)):
@@ -59,6 +70,21 @@ def plan_jobs(request: Request, manifest: Manifest | None, project: Path) -> lis
 
 def _is_standalone(request: Request) -> bool:
     return bool({"-a", "--assertions"} & set(request.engine_arguments))
+
+
+def _check_replay(request: Request) -> None:
+    if request.record and request.replay:
+        raise HajerError("--record and --replay cannot be used together; --record alone also replays what it has")
+    if not (request.record or request.replay):
+        if request.recordings or request.replay_ignore:
+            raise HajerError("--recordings and --replay-ignore go with --record or --replay; add one of them")
+    elif request.cache:
+        raise HajerError("--cache would answer calls that the recordings never see; leave it out")
+    if request.recordings and os.path.isfile(request.recordings):
+        raise HajerError(f"--recordings {request.recordings} is a file; name a folder")
+    for pattern in request.replay_ignore:
+        if problem := why_not_ignorable(pattern):
+            raise HajerError(f"--replay-ignore {pattern!r} {problem}")
 
 
 def _check_obligations(request: Request, manifest: Manifest | None) -> None:

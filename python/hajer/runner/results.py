@@ -3,7 +3,7 @@
 import time
 from collections import defaultdict
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from hajer.engine.convert import hide_attributes, to_result
 from hajer.payload.digest import TraceDigest
@@ -11,7 +11,7 @@ from hajer.payload.findings import make_unknown
 from hajer.payload.model import Result
 from hajer.project.details import ResultDetails
 from hajer.project.locate import locate_tests
-from hajer.protocol import Plan, PlannedTest, Row
+from hajer.protocol import Plan, PlannedTest, Replays, Row
 from hajer.receiver.store import TraceStore
 from hajer.receiver.trace import Phase, Trace
 from hajer.redaction import Redactor
@@ -20,6 +20,9 @@ from hajer.spans.echoes import fold_echoes
 from hajer.spans.model import ReceivedSpan
 from hajer.spans.prices import load_prices_meanwhile
 from hajer.text import counted
+
+if TYPE_CHECKING:
+    from hajer.recordings.store import Recordings
 
 _ATTRIBUTE_CHARS = 2048
 _SETTLE_SECONDS = 0.25
@@ -35,9 +38,12 @@ class _Entry(NamedTuple):
 
 
 class Results:
-    def __init__(self, plan: Plan, traces: TraceStore, settings: Settings, redactor: Redactor) -> None:
+    def __init__(
+        self, plan: Plan, traces: TraceStore, settings: Settings, redactor: Redactor, recordings: "Recordings | None"
+    ) -> None:
         self._plan, self._traces, self._settings = plan, traces, settings
-        self._redactor = redactor
+        self._redactor, self._recordings = redactor, recordings
+        self.replayed: list[Result] = []
         self._tests = {test["position"]: test for test in plan["tests"]}
         self._hidden = [text for pattern in plan["hiddenAttributes"] if (text := str(pattern).strip().lower())]
         self._entries: list[_Entry] = []
@@ -58,7 +64,7 @@ class Results:
         digest = TraceDigest(redactor, self._settings.eval_spans_max, _ATTRIBUTE_CHARS)
         if trace:
             digest.add(self.visible(self._traces.take(trace)))
-        if digest.usage and not result["cost"]:
+        if digest.usage and not result["cost"] and not self._replays(result)["isReplayed"]:
             load_prices_meanwhile()
         prompt = redactor.serialized(row["prompt"], 200) if row["prompt"] else None
         self._entries.append(_Entry(result, test, prompt, redactor.value(row["vars"], 2048), trace, digest))
@@ -83,14 +89,27 @@ class Results:
                 digest.add(self.visible(spans))
             result["spans"], result["spanSummary"] = digest.spans(), digest.summary()
             result["tokenUsage"] = result["tokenUsage"] or digest.usage
-            if result["cost"] is None:
+            replays = self._replays(result)
+            if replays["isReplayed"]:
+                result["latencyMs"] = result["cost"] = None
+                self.replayed.append(result)
+            elif result["cost"] is None:
                 result["cost"] = digest.cost()
             if trace and trace.state.phase is Phase.OVERTAKEN and test["hajer"]:
                 make_unknown(result, error := self._redactor.text(trace.problem or "", _ATTRIBUTE_CHARS))
                 if result["outcome"] == "passed":
                     result["outcome"], result["score"], result["error"] = "failed", 0, error
                     self.revoked += 1
+            if replays["miss"]:
+                make_unknown(result, "a model call was not recorded")
+                self.revoked += result["outcome"] == "passed"
+                result["outcome"], result["score"] = "errored", 0
+                result["error"] = self._redactor.text(replays["miss"], _ATTRIBUTE_CHARS)
         return [entry.result for entry in self._entries]
+
+    def _replays(self, result: Result) -> Replays:
+        row = f"{result['testIdx']}-{result['promptIdx']}"
+        return self._recordings.replays(row) if self._recordings else {"isReplayed": False, "miss": None}
 
     def warnings(self) -> list[str]:
         """What the traces showed, once for each cause. Asked after `finish`."""

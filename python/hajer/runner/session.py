@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hajer import protocol
 from hajer.engine.convert import from_engine_span
@@ -19,6 +20,9 @@ from hajer.settings import Settings
 from hajer.spans.prices import UnknownCostError, charges_of, cost_of
 from hajer.spans.usage import model_calls
 
+if TYPE_CHECKING:
+    from hajer.recordings.store import Recordings
+
 _LOOPBACK = (None, "127.0.0.1", "localhost", "::1")
 _MAX_ENGINE_WARNINGS = 10
 _POLL_SECONDS = 0.01
@@ -29,12 +33,13 @@ class Session:
         self,
         engine: RunningEngine,
         receiver: Receiver,
+        recordings: "Recordings | None",
         settings: Settings,
         manifest: Manifest | None,
         wait_for_git: Callable[[], None],
     ) -> None:
         self._engine, self._receiver, self._settings, self._wait_for_git = engine, receiver, settings, wait_for_git
-        self._store = receiver.traces
+        self._store, self.recordings = receiver.traces, recordings
         self._grading = Grading(receiver.traces, manifest)
         self._traces: dict[str, Trace] = {}
         self._engine_warnings: dict[str, None] = {}
@@ -64,6 +69,7 @@ class Session:
 
     def warnings(self) -> list[str]:
         found = [f"[W_ENGINE] {text}" for text in self._engine_warnings]
+        found += self.recordings.warnings if self.recordings else ()
         return found + (self.results.warnings() if self.results else [])
 
     def _on_hello(self, message: protocol.Hello) -> None:
@@ -76,6 +82,8 @@ class Session:
 
     def _on_configured(self, message: protocol.Configured) -> None:
         self.redactor = self.redactor.knowing(message["variables"])
+        if self.recordings:
+            self.recordings.redactor = self.redactor
 
     def _on_listen(self, message: protocol.Listen) -> None:
         if message["host"] not in _LOOPBACK:
@@ -90,7 +98,7 @@ class Session:
             self._engine_warnings[text] = None
 
     def _on_plan(self, message: protocol.Plan) -> None:
-        self.plan, self.results = message, Results(message, self._store, self._settings, self.redactor)
+        self.plan, self.results = message, Results(message, self._store, self._settings, self.redactor, self.recordings)
 
     def _on_begin(self, message: protocol.Begin) -> None:
         trace = self._traces[message["trace"]] = self._store.begin(message["trace"])
@@ -152,6 +160,26 @@ class Session:
     def _on_row(self, message: protocol.Row) -> None:
         assert self.results is not None
         self.results.add(message, self._traces.get(message["trace"] or ""))
+        if self.recordings:
+            self.recordings.end(f"{message['testIdx']}-{message['promptIdx']}", message["outcome"])
+
+    def _on_step(self, message: protocol.Step) -> None:
+        assert self.recordings
+        self.recordings.begin(message)
+        self._engine.reply(message, None)
+
+    def _on_tie(self, message: protocol.Tie) -> None:
+        assert self.recordings
+        self.recordings.tie(message["row"], message["trace"])
+        self._engine.reply(message, None)
+
+    def _on_call(self, message: protocol.EngineCall) -> None:
+        assert self.recordings
+        self._engine.reply(message, self.recordings.answer(message["call"]))
+
+    def _on_replays(self, message: protocol.AskReplays) -> None:
+        assert self.recordings
+        self._engine.reply(message, self.recordings.replays(message["row"]))
 
     def _on_stopped(self, message: protocol.Stopped) -> None:
         self.stop_reason = self.stop_reason or message["message"]

@@ -4,7 +4,7 @@ import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from hajer.engine.launch import RunningEngine
 from hajer.errors import HajerError, NoResultsError
@@ -23,6 +23,9 @@ from hajer.runner.record import MAX_WARNINGS, Facts, build_payload
 from hajer.runner.session import Session
 from hajer.text import counted
 
+if TYPE_CHECKING:
+    from hajer.recordings.store import Recordings
+
 TESTS_FAILED = 100
 _SHOWN_ERRORS, _SHOWN_WARNINGS = 1000, 20
 
@@ -37,10 +40,10 @@ class Outcome(NamedTuple):
     trouble: str | None = None
 
 
-def follow(context: Context, started: Started, receiver: Receiver) -> Outcome:
+def follow(context: Context, started: Started, receiver: Receiver, recordings: "Recordings | None") -> Outcome:
     with in_progress(started.folder), ThreadPoolExecutor(1) as pool:
         try:
-            return _Suite(context, started, receiver, pool).run()
+            return _Suite(context, started, receiver, recordings, pool).run()
         finally:
             # Its logs and blobs are not redacted.
             if not context.request.verbose or context.request.check:
@@ -48,12 +51,21 @@ def follow(context: Context, started: Started, receiver: Receiver) -> Outcome:
 
 
 class _Suite:
-    def __init__(self, context: Context, started: Started, receiver: Receiver, pool: ThreadPoolExecutor) -> None:
+    def __init__(
+        self,
+        context: Context,
+        started: Started,
+        receiver: Receiver,
+        recordings: "Recordings | None",
+        pool: ThreadPoolExecutor,
+    ) -> None:
         self._context, self._started, self._job, self._request = context, started, started.job, context.request
         self._console = context.console
         folder = self._job.configs[0].parent if self._job.configs else Path.cwd()
         self._git = None if self._request.check else pool.submit(read_git_context, folder, context.settings)
-        self._session = Session(started.engine, receiver, context.settings, context.manifest, self._wait_for_git)
+        self._session = Session(
+            started.engine, receiver, recordings, context.settings, context.manifest, self._wait_for_git
+        )
 
     def run(self) -> Outcome:
         engine, session = self._started.engine, self._session
@@ -120,6 +132,13 @@ class _Suite:
         session, started = self._session, self._started
         if self._git is None:
             return Outcome(exit_code, session.plan)
+        if session.recordings:
+            from hajer.runner.replay import close_recordings
+
+            is_whole = bool(finished and session.plan and not session.plan["filters"])
+            self._console.err(
+                f"{self._job.label}: {close_recordings(self._context, session.recordings, is_whole=is_whole)}"
+            )
         facts = Facts(started.folder.name, started.at, self._git.result(), engine_code, finished)
         payload = build_payload(self._job, self._request, session, facts, session.redactor)
         if session.results and session.results.revoked:

@@ -24,6 +24,7 @@ class Verdict:
         self._runs: list[Run] = []
         self._listing = Listing(context)
         self._matched = False
+        self._unfound = dict.fromkeys(self._request.tests)
 
     def add(self, job: Job, outcome: Outcome) -> None:
         plan, run, code = outcome.plan, outcome.run, outcome.exit_code
@@ -39,6 +40,9 @@ class Verdict:
             code = self._without_results(job, plan)
         self._matched |= bool(run or code or (plan and plan["matching"]))
         self._codes.append(code)
+        for test in plan["tests"] if plan else ():
+            for name in (test["id"], test["description"]):
+                self._unfound.pop(name or "", None)
 
     def close(self, began: float) -> int:
         context = self._context
@@ -52,6 +56,12 @@ class Verdict:
             self._console.out(*publish(self._runs, context.manifest, os.environ))
         self._console.release()
         prune_runs(context.settings, began)
+        is_whole = not (self._request.shard or self._request.failed or {*self._codes} - {0, TESTS_FAILED})
+        if self._unfound and is_whole:
+            raise HajerError(
+                f"--test {next(iter(self._unfound))}: no selected test has that testCaseId or description;"
+                " `hajer eval --check` lists them"
+            )
         if not self._matched and not context.interrupts.exit_code:
             raise HajerError(
                 "no test matches the filters; check them against the list that `hajer eval --check` prints"
@@ -61,7 +71,7 @@ class Verdict:
 
     def _without_results(self, job: Job, plan: Plan) -> int:
         request = self._request
-        if not plan["matching"] and not (request.workflow or request.obligations or plan["filters"]):
+        if not plan["matching"] and not (request.workflow or request.obligations or request.tests or plan["filters"]):
             self._console.err(f"{job.label}: error: {job.path or 'the suite'} has no tests; add some under `tests:`")
             return HajerError.exit_code
         if request.check:

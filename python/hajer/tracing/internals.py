@@ -121,6 +121,13 @@ def when_a_loop_runs(note: Callable[[Any], None]) -> None:
 # Model clients
 
 
+def around_aiohttp_requests(session: Any, request: Callable[..., Any]) -> None:
+    """`request` gets the original, then its arguments."""
+    session._request = functools.partialmethod(
+        lambda own, send, *args, **kw: request(send, own, *args, **kw), session._request
+    )
+
+
 @_needed_for("tracing OpenAI calls")
 def openai_client(resource: Any) -> Any:
     return resource._client

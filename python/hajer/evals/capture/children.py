@@ -9,7 +9,7 @@ from typing import Any
 
 from hajer.evals.capture.patch import Function, around
 from hajer.evals.capture.work import CHILD, Work, current_owner, note_input_to
-from hajer.protocol import CHILD_ORIGIN, HAS_STUBS, Origin, exporter_variables
+from hajer.protocol import CHILD_ORIGIN, HAS_STUBS, REPLAY, REPLAY_SITE, Origin, exporter_variables
 from hajer.tracing.ownership import WORK
 
 _RESOURCE = "OTEL_RESOURCE_ATTRIBUTES"
@@ -18,9 +18,10 @@ _POPEN = inspect.signature(subprocess.Popen.__init__)
 
 class Children:
     def __init__(self, worker: str) -> None:
-        self._worker = worker
+        self.worker = worker
         # Read now: the app may yet load a .env over them.
         self._ours = {name: os.environ[name] for name in ("HAJER_EVAL_RUN_ID", "HAJER_OTLP_ENDPOINT")}
+        self._replays = REPLAY in os.environ
         # By its descriptor, each pipe to a child's input, and that child.
         self._pipes: dict[int, tuple[Any, Work]] = {}
         around(subprocess.Popen, "__init__", self._open)
@@ -28,12 +29,16 @@ class Children:
 
     def restore_environment(self) -> None:
         """For a child that is not started through `subprocess`."""
-        os.environ.update(self._variables(os.environ, Origin(self._worker)))
+        os.environ.update(self._variables(os.environ, Origin(self.worker)))
 
     def _variables(self, given: Mapping[str, Any], origin: Origin) -> dict[str, str]:
         pairs = [pair for pair in os.fsdecode(given.get(_RESOURCE, "")).split(",") if pair and CHILD_ORIGIN not in pair]
+        path = [
+            each for each in os.fsdecode(given.get("PYTHONPATH", "")).split(os.pathsep) if each not in ("", REPLAY_SITE)
+        ]
         return (
             self._ours
+            | ({REPLAY: "1", "PYTHONPATH": os.pathsep.join([REPLAY_SITE, *path])} if self._replays else {})
             | ({HAS_STUBS: "1"} if HAS_STUBS in os.environ else {})
             | {_RESOURCE: ",".join([*pairs, f"{CHILD_ORIGIN}={':'.join(origin)}"])}
         )
@@ -42,7 +47,7 @@ class Children:
         call, work = _POPEN.bind(child, *args, **kwargs), Work(CHILD, WORK.get())
         given = os.environ if call.arguments.get("env") is None else call.arguments["env"]
         env = {"PYTHONDONTWRITEBYTECODE": "1"} | {os.fsdecode(name): value for name, value in given.items()}
-        env |= self._variables(env, work.origin(self._worker)) | exporter_variables(self._ours["HAJER_OTLP_ENDPOINT"])
+        env |= self._variables(env, work.origin(self.worker)) | exporter_variables(self._ours["HAJER_OTLP_ENDPOINT"])
         call.arguments["env"] = env
         work.start(lambda: start(*call.args, **call.kwargs), lambda _: _is_running(child))
         if pipe := child.stdin:

@@ -1,7 +1,7 @@
 """The SDK under `hajer eval`. Nothing is redacted here: assertions see real values."""
 
 import os
-import re
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -15,7 +15,7 @@ from hajer.evals.capture.recorder import Recorder
 from hajer.evals.capture.wire import Wire
 from hajer.evals.capture.work import CALLS, Call, Work, current_owner, monotonic, time_ns
 from hajer.evals.stubs import StubError, has_stubs, intercept
-from hajer.protocol import CHILD_ORIGIN, Origin
+from hajer.protocol import Origin
 from hajer.settings import Settings
 from hajer.tracing import chosen, instrumentation, internals
 from hajer.tracing.ownership import WORK
@@ -30,9 +30,11 @@ class EvalPipeline(Pipeline):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings, exports=False)
         self.captures_content, self.seconds = True, settings.trace_flush_timeout_ms / 1000
-        found = re.search(f"{CHILD_ORIGIN}=([^,]*)", os.environ.get("OTEL_RESOURCE_ATTRIBUTES", ""))
-        wire = Wire(int(str(settings.otlp_endpoint).rpartition(":")[2]), 30 if found else self.seconds)
-        self.recorder = Recorder(wire, found and Origin(*found[1].split(":")[:3]))
+        inherited = Origin.inherited()
+        wire = Wire(int(str(settings.otlp_endpoint).rpartition(":")[2]), 30 if inherited else self.seconds)
+        self.recorder = Recorder(wire, inherited)
+        if exchange := sys.modules.get("hajer.evals.replay.exchange"):
+            vars(exchange)["whereabouts"] = self._whereabouts
         internals.replace_silent_tracers(self.private_provider)
         follow_propagation(lambda: next(iter(self.recorder.open_calls[-1:]), None))
         chosen.trace_the_rest_privately()
@@ -79,6 +81,10 @@ class EvalPipeline(Pipeline):
             raise StubError(
                 "[E_STUB_UNKNOWN] Hajer cannot follow this framework's tools, so it runs none; upgrade Hajer"
             )
+
+    def _whereabouts(self) -> tuple[Origin, bool]:
+        origin = self.recorder.whereabouts()[0]
+        return origin, origin.process != self.recorder.process
 
     def _after_fork(self) -> None:
         self.recorder.reset()

@@ -1,19 +1,17 @@
-"""Which code is the application's, and not a library's. It is told by where the file lies."""
+"""Which code is the application's, and not a library's."""
 
 import asyncio
 import inspect
 import os
-import site
 import subprocess
-import sysconfig
 import threading
 import traceback
 from typing import Any
 
+from hajer.evals.worker.libraries import LIBRARIES
 from hajer.tracing import internals
 from hajer.tracing.ownership import DECLARING_PACKAGES
 
-_LIBRARIES = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages(), "<frozen")
 # Their functions start work on their caller's behalf.
 _PLUMBING = (os.path.dirname(asyncio.__file__), subprocess.__file__, threading.__file__, os.path.dirname(__file__))
 
@@ -45,4 +43,4 @@ def runs_application(runner: Any, function: Any) -> bool:
 
 def _is_application(file: str, names: dict[str, Any]) -> bool:
     package = str(names.get("__name__")).partition(".")[0]
-    return package != "hajer" and (not file.startswith(_LIBRARIES) or package in DECLARING_PACKAGES or "hajer" in names)
+    return package != "hajer" and (not file.startswith(LIBRARIES) or package in DECLARING_PACKAGES or "hajer" in names)

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import os
 import weakref
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import connection, pool, process, queues
 from typing import Any
@@ -18,14 +19,14 @@ _QUEUES = (queues.Queue, queues.JoinableQueue, queues.SimpleQueue)
 _terminated: Any = weakref.WeakSet()
 
 
-def follow_process_jobs() -> None:
+def follow_process_jobs(is_worker: Callable[[], bool]) -> None:
     around(process.BaseProcess, "start", _start)
     around(ProcessPoolExecutor, "submit", _submit)
     around(pool.Pool, "apply_async map map_async starmap starmap_async imap imap_unordered", _submit)
     around(pool.Pool, "__init__", _as_service)
     around(pool.Pool, "terminate", lambda terminate, own: _terminated.add(own) or terminate(own))
     for kind in _QUEUES:
-        around(kind, "put", functools.partial(_put, os.getpid()))
+        around(kind, "put", functools.partial(_put, is_worker))
 
 
 def _start(start: Function, child: Any) -> None:
@@ -57,9 +58,9 @@ def _as_service(function: Function, /, *args: Any, **kwargs: Any) -> Any:
         return function(*args, **kwargs)
 
 
-def _put(worker: int, put: Function, into: Any, obj: object, *args: Any, **kwargs: Any) -> Any:
+def _put(is_worker: Callable[[], bool], put: Function, into: Any, obj: object, *args: Any, **kwargs: Any) -> Any:
     """The worker follows a job while it is in line. The child that takes it reports on it from then."""
-    if type(into) not in _QUEUES or os.getpid() != worker:
+    if type(into) not in _QUEUES or not is_worker():
         return put(into, obj, *args, **kwargs)
     place = into.hajer_puts = getattr(into, "hajer_puts", 0) + 1
 

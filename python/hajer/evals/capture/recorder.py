@@ -62,6 +62,10 @@ class Recorder:
         self._tools: deque[TracedTool] = deque()
         self._tools_noted = 0
 
+    def become_a_worker(self) -> None:
+        """A fork otherwise counts as its parent's child."""
+        self._origin = Origin(self.process)
+
     def note_tools(self) -> None:
         """At the end of a call, in its own thread, since describing a tool runs its framework's code."""
         tools = catalog.all_tools()[self._tools_noted :]

@@ -13,7 +13,7 @@ from hajer.evals.capture.activity import Activity
 from hajer.evals.capture.children import has_children
 from hajer.evals.capture.loops import turn_loops
 from hajer.evals.capture.recorder import Recorder
-from hajer.evals.capture.work import CHILD, Call, Work, current_owner, monotonic, time_ns
+from hajer.evals.capture.work import CHILD, RUNNERS, Call, Work, current_owner, monotonic, time_ns
 from hajer.protocol import HAS_STUBS
 from hajer.tracing import internals
 from hajer.tracing.ownership import WORK
@@ -38,6 +38,13 @@ class Watch:
         self._last_progress = 0.0
         self._ticking = self._has_started_process = False
         sys.addaudithook(self._audit)
+
+    def become_a_worker(self) -> None:
+        """In a fork, which has none of its template's threads or children."""
+        self.calls, self._has_started_process = self._recorder.open_calls, False
+        for thread in [each for each in RUNNERS.copy() if isinstance(each, threading.Thread) and not each.is_alive()]:
+            RUNNERS.pop(thread, None)
+        WORK.set(None)
 
     def begin(self, call: Call) -> None:
         with self._lock:

@@ -1,0 +1,85 @@
+/** Python assertions, transforms, prompts and hooks. hajer/evals/worker/script.py says how they are served. */
+
+/** @import { Preload, RunScript } from "./protocol.d.ts" */
+
+import { readFileSync } from "node:fs";
+import path from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+
+import { rowVariables } from "./replay.mjs";
+import { run } from "./run.mjs";
+import { Worker } from "./worker.mjs";
+
+// Other calls wait this long to learn from a script's first which libraries it imports.
+const PATIENCE_MS = 500;
+const MOST_TEMPLATES = 16;
+
+/** @typedef {{worker: Worker, address?: string}} Template Without an address it cannot fork. */
+/** @type {Map<string, Promise<Template>>} By Python, environment and libraries, the latest in use last. */
+const templates = new Map();
+/** @type {Map<string, {libraries: string[], learnt: Promise<unknown>}>} */
+const scripts = new Map();
+
+/**
+ * @param {{python: string, environment: NodeJS.ProcessEnv, stringify: (value: unknown) => string}} engine
+ * @param {string} file @param {string} name @param {unknown[]} args @param {{abortSignal?: AbortSignal}} [options]
+ */
+export async function runScript({ python, environment: given, stringify }, file, name, args, { abortSignal } = {}) {
+  const environment = { ...given, ...rowVariables("") };
+  abortSignal?.throwIfAborted();
+  /** @type {RunScript} */
+  const request = { script: path.resolve(file), name, args, variables: rowVariables() };
+  const conditions = JSON.stringify([python, process.cwd(), environment]);
+  const key = conditions + kindOf(request.script);
+  const known = scripts.get(key);
+  const first = Promise.withResolvers();
+  if (known) await known.learnt;
+  else
+    scripts.set(key, { libraries: [], learnt: Promise.race([first.promise, sleep(PATIENCE_MS, 0, { ref: false })]) });
+
+  /** @param {string[]} libraries @returns {Promise<Worker>} */
+  const workerWith = async (libraries) => {
+    const { worker, address } = await templateFor(conditions + libraries, () => start(python, environment, libraries));
+    if (address && !worker.end) return worker.fork(address);
+    return libraries.length ? workerWith([]) : (await start(python, environment, [], false)).worker;
+  };
+  const worker = await workerWith(known?.libraries ?? []);
+  const abort = () => worker.kill("was stopped");
+  abortSignal?.addEventListener("abort", abort);
+  const { crash, error, data, libraries } = await worker.ask(stringify(request));
+  if (!known) Object.assign(scripts.get(key) ?? {}, { libraries: libraries ?? [] });
+  first.resolve(undefined);
+  await worker.retire(Infinity);
+  abortSignal?.removeEventListener("abort", abort);
+  abortSignal?.throwIfAborted();
+  if (crash || error) throw new Error(`Error running Python script: ${error ?? `Python ${crash}`}`);
+  return data;
+}
+
+/** The engine writes inline code to a new file for each call. @param {string} script */
+function kindOf(script) {
+  const isInline = path.basename(path.dirname(script)).startsWith("promptfoo-python-code-");
+  return isInline ? String(readFileSync(script, "utf8").match(/^.*import\b.*/gm)) : script;
+}
+
+/** @param {string} key @param {() => Promise<Template>} make */
+function templateFor(key, make) {
+  const template = templates.get(key) ?? make();
+  templates.delete(key);
+  templates.set(key, template);
+  for (const [old, unused] of [...templates].slice(0, -MOST_TEMPLATES)) {
+    templates.delete(old);
+    void unused.then(({ worker }) => setImmediate(() => worker.retire(Infinity)));
+  }
+  return template;
+}
+
+/** @param {string} python @param {NodeJS.ProcessEnv} environment @param {string[]} libraries @returns {Promise<Template>} */
+async function start(python, environment, libraries, mayFork = true) {
+  const worker = Worker.spawn(python, ["--scripts"], environment);
+  /** @type {Preload} */
+  const preload = { libraries, forksFor: mayFork && run.options.forks ? process.pid : null };
+  const { address } = await worker.ask(JSON.stringify(preload));
+  if (mayFork && !address) void worker.retire();
+  return { worker, address };
+}
