@@ -195,6 +195,15 @@ export const REQUIRED = [
 /** @type {Adaptation[]} Each only buys speed, and is left out if it does not fit. docs/engine.md has the gain. */
 export const OPTIONAL = [
   {
+    name: "hash-only-for-the-cache",
+    edits: [
+      replace(
+        'sha256(await fs.readFile(absPath, "utf-8")); const cacheKey = `python:',
+        (found) => `isCacheEnabled() && ${found}`,
+      ),
+    ],
+  },
+  {
     // Nothing reads the database after a run, so it is opened only by features that store blobs.
     name: "lazy-database",
     edits: [

@@ -32,6 +32,8 @@ export function connect() {
   });
   socket.write(`${token}\n`);
   greeting = ask({ kind: "hello", nodeVersion: process.versions.node });
+  socket.uncork();
+  process.on("exit", () => socket?.uncork());
   // Ahead of the engine's handlers, which would report the tests in flight as errors and exit with 0.
   process.on("SIGINT", () => process.exit(130)).on("SIGTERM", () => process.exit(143));
 }
@@ -43,7 +45,13 @@ export function greeted() {
 
 /** @param {Notice | Question} message */
 export function tell(message) {
-  if (socket?.writable) socket.write(`${JSON.stringify(message)}\n`);
+  if (!socket?.writable) return;
+  // Each write wakes the command, which costs more than the message does.
+  if (!socket.writableCorked) {
+    socket.cork();
+    setImmediate(() => socket?.uncork());
+  }
+  socket.write(`${JSON.stringify(message)}\n`);
 }
 
 /** @template T @typedef {T extends unknown ? Omit<T, "id"> : never} WithoutId */

@@ -17,7 +17,7 @@ from hajer.redaction import redactor_for
 from hajer.runner.grading import Grading, as_read
 from hajer.runner.results import Results
 from hajer.settings import Settings
-from hajer.spans.prices import UnknownCostError, charges_of, cost_of
+from hajer.spans.prices import UnknownCostError, charges_of, cost_of, load_prices_meanwhile
 from hajer.spans.usage import model_calls
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 _LOOPBACK = (None, "127.0.0.1", "localhost", "::1")
 _MAX_ENGINE_WARNINGS = 10
-_POLL_SECONDS = 0.01
+_POLL_SECONDS, _SLOW_IMPORT_SECONDS = 0.01, 0.3
 
 
 class Session:
@@ -54,6 +54,7 @@ class Session:
         self.results: Results | None = None
         self.stop_reason: str | None = None
         self.finished = False
+        self._planned_at = 0.0
 
     def run(self, on_plan: Callable[[protocol.Plan], None], tick: Callable[[float], None]) -> None:
         start = time.monotonic()
@@ -63,6 +64,12 @@ class Session:
                     getattr(self, f"_on_{message['kind']}")(message)
                     if message["kind"] == "plan":
                         on_plan(message)
+                elif (
+                    self._traces
+                    and not (self.results or self.recordings)
+                    and time.monotonic() - self._planned_at > _SLOW_IMPORT_SECONDS
+                ):
+                    load_prices_meanwhile()  # An app that imports so much calls a model, and this core is idle now.
                 tick(time.monotonic() - start)
         finally:
             self._ended.set()
@@ -98,6 +105,7 @@ class Session:
             self._engine_warnings[text] = None
 
     def _on_plan(self, message: protocol.Plan) -> None:
+        self._planned_at = time.monotonic()
         self.plan, self.results = message, Results(message, self._store, self._settings, self.redactor, self.recordings)
 
     def _on_begin(self, message: protocol.Begin) -> None:

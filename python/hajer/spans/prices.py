@@ -54,6 +54,8 @@ def load_prices_meanwhile() -> None:
 
     def load() -> None:
         with suppress(ImportError):
+            # The user's plugins, such as Logfire's, would take longer than the list.
+            vars(importlib.import_module("pydantic.plugin._loader"))["get_plugins"] = tuple
             importlib.import_module("genai_prices.data")
 
     threading.Thread(target=load, daemon=True).start()

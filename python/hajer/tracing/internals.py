@@ -159,6 +159,18 @@ def capture_messages(handler: Any) -> None:
     handler._capture_content = True
 
 
+def copy_messages_lightly() -> None:
+    """The instrumentation deep-copies each message before it writes it as JSON, which is a third of its time."""
+
+    def as_dict(value: Any) -> Any:
+        if names := getattr(type(value), "__dataclass_fields__", None):
+            return {name: as_dict(getattr(value, name)) for name in names}
+        return list(map(as_dict, value)) if type(value) is list else value
+
+    if hasattr(module := sys.modules.get("opentelemetry.util.genai._invocation"), "asdict"):
+        vars(module)["asdict"] = as_dict
+
+
 @_needed_for("tracing Anthropic calls")
 def before_anthropic_calls(prepare: Callable[[Any], None]) -> None:
     base = importlib.import_module("anthropic._base_client").BaseClient

@@ -1,6 +1,7 @@
 """Which code is the application's, and not a library's."""
 
 import asyncio
+import functools
 import inspect
 import os
 import subprocess
@@ -14,18 +15,21 @@ from hajer.tracing.ownership import DECLARING_PACKAGES
 
 # Their functions start work on their caller's behalf.
 _PLUMBING = (os.path.dirname(asyncio.__file__), subprocess.__file__, threading.__file__, os.path.dirname(__file__))
+_CALLBACKS = asyncio.events.__file__
 
 
 def starter() -> tuple[str | None, bool | None]:
     """The application's nearest line, and whether the caller is the application. That is None with no caller."""
-    direct = None
-    for frame, line in traceback.walk_stack(inspect.currentframe()):
-        if (file := frame.f_code.co_filename) == asyncio.events.__file__:
-            break  # A loop's callback: whoever runs the loop did not call it.
-        if not file.startswith(_PLUMBING):
-            if _is_application(file, frame.f_globals):
-                return f"{os.path.basename(file)}:{line}", direct is None
+    direct, frame = None, inspect.currentframe()
+    while frame:
+        file, names = frame.f_code.co_filename, frame.f_globals
+        if file == _CALLBACKS:
+            break  # Whoever runs the loop did not call it.
+        if not _is_plumbing(file):
+            if _is_application(file, names):
+                return f"{os.path.basename(file)}:{frame.f_lineno}", direct is None
             direct = False
+        frame = frame.f_back
     return None, direct
 
 
@@ -42,5 +46,15 @@ def runs_application(runner: Any, function: Any) -> bool:
 
 
 def _is_application(file: str, names: dict[str, Any]) -> bool:
-    package = str(names.get("__name__")).partition(".")[0]
-    return package != "hajer" and (not file.startswith(LIBRARIES) or package in DECLARING_PACKAGES or "hajer" in names)
+    package, is_installed = _place_of(file, str(names.get("__name__")))
+    return package != "hajer" and (not is_installed or package in DECLARING_PACKAGES or "hajer" in names)
+
+
+@functools.lru_cache(maxsize=4096)
+def _place_of(file: str, module: str) -> tuple[str, bool]:
+    return module.partition(".")[0], file.startswith(LIBRARIES)
+
+
+@functools.lru_cache(maxsize=4096)
+def _is_plumbing(file: str) -> bool:
+    return file.startswith(_PLUMBING)

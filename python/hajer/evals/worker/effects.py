@@ -33,6 +33,8 @@ _DRAWS = (
     *((os, "urandom"), (os, "getpid"), (random, "_urandom"), (random.Random, "seed")),
     *((random, name) for name in random.__all__ if name.islower()),
 )
+# Allocations between collections. What an import makes it keeps, and a framework makes thousands of objects a call.
+_WHILE_IMPORTING, _WHILE_SERVING = 200_000, 10_000
 _FORK = getattr(os, "fork", None)
 
 
@@ -51,8 +53,7 @@ class Effects:
         self._is_open = False
 
     def __enter__(self) -> Effects:
-        self._thresholds = gc.get_threshold()
-        gc.set_threshold(200_000)  # What an import makes, it keeps.
+        gc.set_threshold(_WHILE_IMPORTING)
         if not self._found:
             self._files, self._is_open = _open_files(), True
             sys.addaudithook(self._audit)
@@ -67,8 +68,8 @@ class Effects:
         for owner, name, original, wrapper in reversed(self._patches):
             if getattr(owner, name) is wrapper:
                 setattr(owner, name, original)
-        if gc.get_threshold()[0] == 200_000:
-            gc.set_threshold(*self._thresholds)
+        if gc.get_threshold()[0] == _WHILE_IMPORTING:
+            gc.set_threshold(_WHILE_SERVING)
         gc.freeze()
 
     def obstacle(self) -> str | None:

@@ -153,6 +153,7 @@ def _handler(provider: Any, captures_content: bool) -> TelemetryHandler:
     handler = TelemetryHandler(provider, instrumentation_scope_name="hajer", instrumentation_scope_version=__version__)
     if captures_content:
         internals.capture_messages(handler)
+        internals.copy_messages_lightly()
     return handler
 
 
