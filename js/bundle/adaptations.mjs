@@ -31,7 +31,8 @@ export const REQUIRED = [
         "markComparisonRows(runEvalOptions, rowsWithSelectBestAssertion, rowsWithMaxScoreAssertion);",
         `hajer.select(runEvalOptions, testSuite, this.store, {
           readsHistory: promptUsesConversationVariable, handlers: ASSERTION_HANDLERS, setting: getEnvInt,
-          matches: matchesPattern, distance, templates: getNunjucksEngine,
+          matches: matchesPattern, distance, templates: getNunjucksEngine, variablesOf: extractVariablesFromTemplate,
+          parse: analyzeTemplateReference,
         });`,
       ),
     ],
@@ -52,6 +53,18 @@ export const REQUIRED = [
   { name: "provider-call", edits: [wrap("callProviderForRunEval", "hajer.callProvider(original, ...args)")] },
   { name: "finished", edits: [before("const passRateThreshold =", "await hajer.finished(targetErrorStatus);")] },
 
+  {
+    // Nobody could answer. build.mjs does the same for the engine's other questions.
+    name: "no-questions",
+    edits: [
+      wrap(
+        "promptForEmailUnverified",
+        `hajer.refuse("redteam plugins use promptfoo's hosted service, which wants your email and gets your tests' content; set PROMPTFOO_DISABLE_REDTEAM_REMOTE_GENERATION=1 to grade them with your own model, or remove redteam.plugins")`,
+      ),
+      wrap("promptUser", "hajer.refuseQuestion(args[0])"),
+    ],
+  },
+
   // Traces come from Hajer's receiver and stay in memory.
   { name: "receiver", edits: [wrap("startOtlpReceiverIfNeeded", "hajer.adoptTracingBlock(args[0].tracing, state)")] },
   {
@@ -71,6 +84,7 @@ export const REQUIRED = [
     name: "grading",
     edits: [
       wrap("loadTraceData", "hajer.loadTrace(args[0])"),
+      wrap("fail", "original(hajer.notGraded(args[0]), args[1])"),
       wrap("runAssertion", "hajer.runAssertion(original, ...args)"),
       wrap("runAssertions", "hajer.runAssertions(original, ...args)"),
     ],
@@ -156,11 +170,13 @@ export const REQUIRED = [
     ],
   },
   {
+    // The count of columns is checked last, so that a line of spaces is skipped first.
     name: "blank-csv-rows",
     edits: [
       before(
         "relax_quotes: relaxQuotes",
-        'skip_empty_lines: true, skip_records_with_empty_values: true, record_delimiter: ["\\r\\n", "\\n", "\\r"],',
+        'skip_empty_lines: true, skip_records_with_empty_values: true, record_delimiter: ["\\r\\n", "\\n", "\\r"], ' +
+          "relax_column_count: true, on_record: (record, { error }) => { if (error) throw error; return record; },",
       ),
     ],
   },
@@ -169,7 +185,7 @@ export const REQUIRED = [
   {
     name: "variables",
     edits: [
-      before("destination[key] = parsed[key]", "if (!hajer.isFixed(key)) "),
+      before("destination[key] = parsed[key]", "if (hajer.mayLoad(key, parsed[key])) "),
       wrap("getEnvString", "hajer.readVariable(original, ...args)"),
     ],
   },

@@ -82,6 +82,11 @@ async function bundle(adaptations) {
           build.onLoad({ filter: /^servers$/, namespace: "unused" }, () => ({
             contents: "exports.Router = () => new Proxy({}, { get: () => () => {} });",
           }));
+          build.onResolve({ filter: /^@inquirer\// }, () => ({ path: "questions", namespace: "unused" }));
+          build.onLoad({ filter: /^questions$/, namespace: "unused" }, () => ({
+            contents: `export default ({ message }) => hajer.refuseQuestion(message);
+              export class Separator {} export class AbortPromptError {} export class ExitPromptError {}`,
+          }));
           build.onLoad(
             { filter: /promptfoo[\\/]dist[\\/]src[\\/][^\\/]+\.js$/ },
             async (/** @type {{path: string}} */ file) => ({

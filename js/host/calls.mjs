@@ -11,6 +11,7 @@ import { conversations } from "./conversations.mjs";
 import { inCall } from "./replay.mjs";
 import { run } from "./run.mjs";
 import { wrapperIds } from "./store.mjs";
+import { misnamedVar } from "./templates.mjs";
 
 /**
  * @typedef {object} Call
@@ -83,6 +84,10 @@ export async function callProvider(call, step) {
     if (JSON.stringify(test.metadata?.hajer?.stubs) !== testsByIndex.get(testIdx)?.stubs) {
       throw new Error("[E_STUB_INVALID] a beforeEach hook changed the test's stubs; set them in a beforeAll hook");
     }
+    // Otherwise the plan was checked.
+    const misnamed =
+      (run.hasTestHooks || run.interleaves) && misnamedVar({ test, prompt: step.promptForRender }, step.vars);
+    if (misnamed) throw new Error(`[E_VAR_MISNAMED] ${misnamed}`);
     if (traceId && Object.keys(hajer?.stubs ?? {}).length) await stub(record, traceId, hajer?.stubs, step.vars);
     const result = await inCall(record, () => call(step));
     record.response = result.response;

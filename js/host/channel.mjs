@@ -6,7 +6,7 @@ import { spawnSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import net from "node:net";
 
-import { withoutEngineFrames } from "./frames.mjs";
+import { portable } from "./frames.mjs";
 import { onLines } from "./lines.mjs";
 import { run } from "./run.mjs";
 
@@ -65,9 +65,14 @@ export function ask(question) {
   });
 }
 
+/** Stops for what the user gave. @param {string} message */
+export function refuse(message) {
+  return stop(message, true);
+}
+
 /** Ends the run for a cause that is no single test's. @param {string} message @returns {Promise<never>} */
-export async function stop(message) {
-  if (socket) await ask({ kind: "stopped", message: withoutEngineFrames(message) });
+export async function stop(message, isBadInput = false) {
+  if (socket) await ask({ kind: "stopped", message: portable(message), isBadInput });
   else console.error(message);
   process.exit(1);
 }

@@ -7,6 +7,7 @@ import { isDeepStrictEqual } from "node:util";
 
 import { isColumn } from "../extension/metadata.mjs";
 import { ask, stop, tell } from "./channel.mjs";
+import { withheld } from "./environment.mjs";
 import { run } from "./run.mjs";
 
 /**
@@ -48,7 +49,7 @@ export function optionsResolved(cmdObj, commandLineOptions, config, options) {
   options.showProgressBar = false;
   if (run.options.terminal) Object.assign(options, { maxConcurrency: 1, timeoutMs: 0, maxEvalTimeMs: 0 });
   config.outputPath = [config.outputPath ?? []].flat().map((file) => ownOutput(file, Boolean(cmdObj.output)));
-  tell({ kind: "configured", variables: { ...process.env, ...config.env } });
+  tell({ kind: "configured", variables: { ...process.env, ...config.env, ...withheld } });
   run.config = config;
   run.repeat = options.repeat;
   run.timeoutMs =

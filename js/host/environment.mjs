@@ -12,8 +12,17 @@ const FIXED =
   /^(HAJER_(API_KEY|OTLP_ENDPOINT|EVAL_.*)|PROMPTFOO_(CONFIG_DIR|LOG_DIR|TRACING_ENABLED|OTEL_LOCAL_EXPORT|DISABLE_(TELEMETRY|UPDATE|SHARING)))$/i;
 
 /** Whether a variable keeps the value that the command gave it, whatever a .env or an `env:` block says. @param {string} name */
-export function isFixed(name) {
+function isFixed(name) {
   return FIXED.test(name);
+}
+
+/** @type {Record<string, string>} The keys that a .env gave. The app may read that file itself, so they are redacted. */
+export const withheld = {};
+
+/** @param {string} name @param {string} value From a .env. */
+export function mayLoad(name, value) {
+  if (/^HAJER_API_KEY$/i.test(name)) withheld[`HAJER_${Object.keys(withheld).length}_API_KEY`] = value;
+  return !isFixed(name);
 }
 
 /** @param {(name: string, fallback?: string) => string | undefined} read @param {string} name @param {string} [fallback] */

@@ -12,6 +12,13 @@ import { whileWatched } from "./slots.mjs";
 import { keepSpans, traces } from "./store.mjs";
 import { COUNTS_STEPS, NEVER, PERHAPS, readsCost, SURELY, traceUse } from "./trace-use.mjs";
 
+const NOT_GRADED = "[E_NOT_GRADED] not graded, since the grader gave no verdict: ";
+
+/** @param {unknown} cause */
+export function notGraded(cause) {
+  return NOT_GRADED + String(cause).replace(NOT_GRADED, "");
+}
+
 /** @param {string} traceId */
 export async function loadTrace(traceId) {
   const call = calls.get(traceId);
@@ -84,6 +91,8 @@ export async function runAssertion(assert, options) {
       ? { ...options, traceData: { ...traceData, spans: tripwire(traceData.spans, () => (hasRead = true)) } }
       : options,
   );
+  if (result.metadata?.graderError || String(result.reason).includes(NOT_GRADED))
+    result.reason = notGraded(result.reason);
   if (blindness && hasRead && result.pass) return refusal(call, blindness, options.assertion);
   if (!call?.contest || use === NEVER) return result;
   const { pass, score } = await assert({ ...options, traceData: call.contest.trace });

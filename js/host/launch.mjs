@@ -11,6 +11,7 @@ import { replayFetch } from "./replay.mjs";
 import { run } from "./run.mjs";
 import * as seams from "./seams.mjs";
 import { startSpare } from "./spare.mjs";
+import { requireUtf8 } from "./texts.mjs";
 
 const [bundle] = process.argv.splice(2, 1);
 run.packages = path.dirname(bundle);
@@ -22,6 +23,7 @@ startSpare(process.argv);
 // Right after `eval`, so that it runs before any extension of the user's.
 process.argv.splice(3, 0, "--extension", ATTACH);
 lendPromptfoo();
+requireUtf8(path.basename(bundle));
 module.enableCompileCache(path.join(bundle, "compiled"));
 
 // The engine runs its command only when it finds itself the main module.

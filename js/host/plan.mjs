@@ -16,6 +16,7 @@ import { planConversations } from "./conversations.mjs";
 import { takeRows } from "./rows.mjs";
 import { run } from "./run.mjs";
 import { conversationOf, selectTests } from "./selection.mjs";
+import { misnamedVar } from "./templates.mjs";
 import { NEVER, readsCost, traceUse } from "./trace-use.mjs";
 import { renderer } from "./values.mjs";
 
@@ -28,13 +29,18 @@ import { renderer } from "./values.mjs";
  * Leaves only the selected steps, and none for a check or a refused suite, so that the engine still runs the suite's afterAll hooks.
  * @param {Loose[]} steps One for each row.
  * @param {Loose} suite @param {Loose} store
- * @param {import("./assertions.mjs").Engine & {readsHistory: (prompt: Loose) => boolean, setting: typeof run.setting}} engine
+ * @param {import("./assertions.mjs").Engine & {readsHistory: (prompt: Loose) => boolean, setting: typeof run.setting, variablesOf: typeof run.variablesOf, parse: typeof run.parse}} engine
  */
 export function select(steps, suite, store, engine) {
   const { readsHistory, handlers } = engine;
   run.setting = engine.setting;
   run.errors.push(...detach(suite));
   run.render = renderer((isStrict) => engine.templates(suite.nunjucksFilters, isStrict));
+  run.variablesOf = engine.variablesOf;
+  run.parse = engine.parse;
+  run.hasTestHooks = (suite.extensions ?? []).some(
+    (/** @type {string} */ each) => !/:(beforeAll|afterEach|afterAll)$/.test(each),
+  );
   adaptAssertions(engine);
   const tests = gather(steps, suite.prompts.some(readsHistory));
   const { matching, selected } = selectTests(tests, run.options);
@@ -52,6 +58,7 @@ export function select(steps, suite, store, engine) {
     ...missingScripts(providers),
     ...planConversations(selected, engine.templates(suite.nunjucksFilters, true)),
   );
+  if (!run.hasTestHooks && !run.interleaves) run.errors.push(...selected.flatMap(misnamedVars));
   if (run.options.check) run.errors.push(...selected.flatMap((test) => unknownTypes(test, handlers)));
   tell({
     kind: "plan",
@@ -59,7 +66,7 @@ export function select(steps, suite, store, engine) {
     description: run.config.description?.replace(/^(, )+$/, "") || null,
     providerIds: [...new Set([...suite.providers, ...providers].map((provider) => describeProvider(provider).id))],
     errors: run.errors,
-    warnings: warningsFor(selected, suite.extensions ?? []),
+    warnings: warningsFor(selected),
     tests: selected.map(({ position, id, key, description, hajer, steps }) => {
       return { position, id, key, description, hajer, rows: steps.length, repeat: steps[0].evaluateOptions.repeat };
     }),
@@ -118,10 +125,15 @@ function unknownTypes({ name, steps }, handlers) {
     );
 }
 
-/** @param {PlannedTest[]} tests @param {string[]} extensions */
-function warningsFor(tests, extensions) {
-  const mayGainSome = extensions.some((extension) => !/:(beforeAll|afterEach|afterAll)$/.test(extension));
-  const unchecked = (/** @type {PlannedTest} */ test) => !mayGainSome && !test.steps[0].test.assert?.length;
+/** @param {PlannedTest} test */
+function misnamedVars({ name, steps }) {
+  const problem = steps.map((step) => misnamedVar(step)).find(Boolean);
+  return problem ? [`[E_VAR_MISNAMED] ${name}: ${problem}`] : [];
+}
+
+/** @param {PlannedTest[]} tests */
+function warningsFor(tests) {
+  const unchecked = (/** @type {PlannedTest} */ test) => !run.hasTestHooks && !test.steps[0].test.assert?.length;
   if (tests.length && tests.every((test) => !test.hajer && unchecked(test))) {
     return [
       "[W_NO_ASSERTIONS] no test has an assertion, so any output passes; add assert:, or in a CSV an __expected column",

@@ -7,6 +7,7 @@ export interface ReplayOptions {
 }
 export interface Options {
   python: string;
+  project: string;
   worker: string;
   forks: boolean;
   terminal: Array<number> | null;
@@ -197,6 +198,7 @@ export interface Stopped {
   kind: "stopped";
   id: number;
   message: string;
+  isBadInput: boolean;
 }
 export interface Finished {
   kind: "finished";

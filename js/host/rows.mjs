@@ -6,11 +6,12 @@ import { hookReference } from "./attach.mjs";
 import { calls, describeProvider, endCall, testsByIndex } from "./calls.mjs";
 import { tell } from "./channel.mjs";
 import { keyOf } from "./conversations.mjs";
-import { withoutEngineFrames } from "./frames.mjs";
+import { portable } from "./frames.mjs";
 import { withRulings } from "./grading.mjs";
 import { replaysOf } from "./replay.mjs";
 import { run } from "./run.mjs";
 import { refresh, traces } from "./store.mjs";
+import { explainTemplateError } from "./templates.mjs";
 
 /** @type {Map<string, Loose>} Rows whose verdict waits for a comparison with the other providers' rows. */
 const held = new Map();
@@ -70,7 +71,11 @@ function send(row) {
     outcome: row.success ? "passed" : hasOutput && !response.error ? "failed" : "errored",
     score: row.score,
     error: row.error
-      ? withoutEngineFrames(typeof row.error === "string" ? row.error : JSON.stringify(writable(row.error)))
+      ? portable(
+          typeof row.error === "string"
+            ? explainTemplateError(row.error, row.testCase, row.prompt)
+            : JSON.stringify(writable(row.error)),
+        )
       : null,
     assertions: assertionsOf(row.gradingResult?.componentResults ?? []),
     latencyMs: row.response ? row.latencyMs : (call?.latencyMs ?? row.latencyMs),
@@ -88,7 +93,7 @@ function send(row) {
 function assertionsOf(results) {
   return results.filter(Boolean).map(({ assertion, metadata, pass, score, reason }) => {
     const { type, metric, weight } = assertion ?? metadata?.assertionSet ?? {};
-    return { type, metric, weight, passed: Boolean(pass), score, reason: withoutEngineFrames(String(reason ?? "")) };
+    return { type, metric, weight, passed: Boolean(pass), score, reason: portable(String(reason ?? "")) };
   });
 }
 

@@ -22,6 +22,12 @@ export const run = {
   setting: (_, fallback) => fallback,
   /** @type {(value: any, vars: Loose) => any} Renders the templates anywhere in a value. */
   render: (value) => value,
+  /** @type {(template: string) => string[]} */
+  variablesOf: () => [],
+  /** @type {(template: string, variable: string) => {parsed: boolean}} */
+  parse: () => ({ parsed: true }),
+  /** Whether a hook may change a test just before it runs. */
+  hasTestHooks: false,
   hasStubs: false,
   repeat: 1,
   concurrency: 4,

@@ -1,14 +1,15 @@
 /** Everything that the adapted engine calls. bundle/adaptations.mjs shows where. */
 
-import { ask } from "./channel.mjs";
+import { ask, refuse } from "./channel.mjs";
 import { dismissSpare } from "./spare.mjs";
 
 export { callProvider, usersCode } from "./calls.mjs";
+export { refuse } from "./channel.mjs";
 export { adoptTracingBlock, configsRead, optionsResolved } from "./configs.mjs";
 export { withEarlierTurns } from "./conversations.mjs";
-export { database, isFixed, readVariable, shouldLog } from "./environment.mjs";
+export { database, mayLoad, readVariable, shouldLog } from "./environment.mjs";
 export { globLiterally } from "./globs.mjs";
-export { loadTrace, runAssertion, runAssertions } from "./grading.mjs";
+export { loadTrace, notGraded, runAssertion, runAssertions } from "./grading.mjs";
 export { select } from "./plan.mjs";
 export { pythonPool } from "./pool.mjs";
 export { forChild, replayBedrock } from "./replay.mjs";
@@ -27,4 +28,11 @@ export function finished(refusal) {
   dismissSpare();
   const problem = `the provider answered HTTP ${refusal}, so promptfoo stopped; check its URL and credentials`;
   return ask({ kind: "finished", problem: refusal ? problem : null });
+}
+
+/** @param {unknown} question */
+export function refuseQuestion(question) {
+  return refuse(
+    `promptfoo asked "${question}", and a run takes no answers; remove what asks, or settle it in the config`,
+  );
 }

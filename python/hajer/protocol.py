@@ -22,6 +22,7 @@ class ReplayOptions(TypedDict):
 
 class Options(TypedDict):
     python: str
+    project: str
     # The worker's script.
     worker: str
     forks: bool
@@ -294,6 +295,7 @@ class Stopped(TypedDict):
     kind: Literal["stopped"]
     id: int
     message: str
+    isBadInput: bool
 
 
 class Finished(TypedDict):

@@ -64,6 +64,7 @@ def start(context: Context, engine: Engine, job: Job, port: int, part: Part) -> 
         response_cache=Path(settings.cache_dir, "responses") if request.cache else None,
         options={
             "python": sys.executable,
+            "project": str(context.project),
             "worker": str(Path(__file__).parents[1] / "evals" / "worker" / "start.py"),
             "forks": settings.eval_fork,
             "terminal": terminal,

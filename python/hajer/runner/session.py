@@ -53,7 +53,7 @@ class Session:
         self.plan: protocol.Plan | None = None
         self.results: Results | None = None
         self.stop_reason: str | None = None
-        self.finished = False
+        self.finished = self.has_bad_input = False
         self._planned_at = 0.0
 
     def run(self, on_plan: Callable[[protocol.Plan], None], tick: Callable[[float], None]) -> None:
@@ -190,7 +190,8 @@ class Session:
         self._engine.reply(message, self.recordings.replays(message["row"]))
 
     def _on_stopped(self, message: protocol.Stopped) -> None:
-        self.stop_reason = self.stop_reason or message["message"]
+        if not self.stop_reason:
+            self.stop_reason, self.has_bad_input = message["message"], message["isBadInput"]
         self._engine.reply(message, None)
 
     def _on_finished(self, message: protocol.Finished) -> None:

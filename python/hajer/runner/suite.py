@@ -83,7 +83,9 @@ class _Suite:
                 results.wait_for_last_spans()
                 return self._store(code, code, finished=True)
         trouble = None if interrupted else self._trouble(engine, code)
-        return self._store(interrupted or NoResultsError.exit_code, code, finished=False)._replace(trouble=trouble)
+        return self._store(
+            interrupted or (HajerError if session.has_bad_input else NoResultsError).exit_code, code, finished=False
+        )._replace(trouble=trouble)
 
     def _wait_for_git(self) -> None:
         """Git is read before any hook or provider can change the tree."""

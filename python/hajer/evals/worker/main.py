@@ -9,6 +9,7 @@ import json
 import os
 import sys
 import threading
+from typing import Any
 
 from .failures import refuse_breakpoints
 from .libraries import compile_only_libraries
@@ -20,6 +21,7 @@ _NO_REPLAY = "--record and --replay need Python 3.11 or newer, and one that read
 def main(writes_no_bytecode: bool) -> None:
     flags, sys.argv[1:] = sys.argv[1:], []  # An app may parse its command line on import.
     line = take_standard_streams(debugs="--debug" in flags)
+    _withhold_key()
     if writes_no_bytecode:
         compile_only_libraries()
     if "--debug" not in flags:
@@ -44,6 +46,17 @@ def main(writes_no_bytecode: bool) -> None:
             else:
                 serve(line, request)
     _leave()
+
+
+def _withhold_key() -> None:
+    """The app's own `load_dotenv()` would bring it back."""
+    kind = type(os.environ)
+
+    def set_variable(environment: Any, name: str, value: str) -> None:
+        if name.upper() != "HAJER_API_KEY":
+            kind.__setitem__(environment, name, value)
+
+    os.environ.__class__ = type(kind.__name__, (kind,), {"__setitem__": set_variable})
 
 
 def _leave() -> None:
