@@ -144,6 +144,10 @@ export const REQUIRED = [
     name: "replay",
     edits: [
       wrap("createBedrockRequestHandler", "hajer.replayBedrock(await original(...args))"),
+      replace(
+        "async getResultsToCompare(testIdx) {",
+        (found) => `${found} return hajer.comparing(await this.unordered(testIdx)); } async unordered(testIdx) {`,
+      ),
       wrap("getProcessEnv", "hajer.forChild(original())"),
     ],
   },

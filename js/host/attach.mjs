@@ -52,9 +52,14 @@ function takeFindings(checked) {
   }
   for (const { test, layers, inScenario, position, name, id, description, hajer } of tests) {
     const vars = inScenario ? Object.assign({}, ...layers.map((layer) => layer.vars)) : test.vars;
-    const key = id ?? `#${digest([description, vars])}`;
+    const key = id ?? `#${digest([ownDescription(description), vars])}`;
     /** @type {Record<symbol, TestRecord>} */ (test)[RECORD] = { position, name, id, key, description, hajer };
   }
+}
+
+/** The engine describes a CSV's rows by their numbers. @param {string | null} description */
+export function ownDescription(description) {
+  return /^Row #\d+$/.test(description ?? "") ? null : description;
 }
 
 /** Takes our hooks off the suite, which then pays nothing for each row, and returns the errors. @param {Loose} suite */

@@ -5,7 +5,7 @@
 
 import path from "node:path";
 
-import { digest } from "./attach.mjs";
+import { digest, ownDescription } from "./attach.mjs";
 import { ask, tell } from "./channel.mjs";
 import { conversations } from "./conversations.mjs";
 import { inCall } from "./replay.mjs";
@@ -159,7 +159,8 @@ export function describeStep({ testIdx, promptIdx, test, prompt, provider, repea
   return {
     row: `${testIdx}-${promptIdx}`,
     test: planned.key,
-    title: planned.id ?? planned.description ?? "",
+    title: planned.id ?? ownDescription(planned.description) ?? "",
+    conversation: conversations.get(`${testIdx}-${promptIdx}`)?.id ?? null,
     identity: {
       variant: varied.length ? digest(varied) : null,
       provider: label ?? id,

@@ -2,6 +2,8 @@
 
 /** @import { Load } from "./protocol.d.ts" */
 
+import { statSync } from "node:fs";
+
 import { run } from "./run.mjs";
 import { takeSpare } from "./spare.mjs";
 import { Worker } from "./worker.mjs";
@@ -26,15 +28,17 @@ class Importer {
     /** @type {Promise<Loaded> | undefined} The import that tells whether the app can be forked. */
     this.first = undefined;
     this.conditions = "";
+    /** @type {[string, string][]} Each file that the template's import read, with its state then. */
+    this.reads = [];
     /** @type {Set<object>} The pools that may yet want a worker. */
     this.users = new Set();
   }
 
   /** @param {number} timeout @param {Set<Worker>} starting Holds a process while it imports. @returns {Promise<Loaded>} */
   async worker(timeout, starting) {
-    // A hook may have changed what the app would read on import.
+    // A hook or a test may have changed what the app would read on import.
     const conditions = JSON.stringify([process.cwd(), process.env]);
-    if (conditions !== this.conditions) this.dismiss();
+    if (conditions !== this.conditions || this.reads.some(([file, state]) => stateOf(file) !== state)) this.dismiss();
     const isFirst = !this.first;
     if (!this.first) [this.first, this.conditions] = [this.load(timeout, starting), conditions];
     const first = this.first;
@@ -55,12 +59,13 @@ class Importer {
       changes: { ...worker.environmentChanges(), ...(run.hasStubs && { HAJER_EVAL_STUBS: "1" }) },
     };
     starting.add(worker);
-    const { crash, error, reports, address, obstacle } = await worker.ask(
+    const { crash, error, reports, address, reads, obstacle } = await worker.ask(
       JSON.stringify(load),
       Math.max(timeout, 30_000),
     );
     starting.delete(worker);
     worker.reports = Boolean(reports);
+    if (reads) this.reads = reads.map((file) => [file, stateOf(file)]);
     if (obstacle && mayFork && run.options.verbose)
       console.error(`each worker imports ${load.script} itself: ${obstacle}`);
     return { worker, address, problem: error ?? (crash && `Python ${crash}`) };
@@ -74,6 +79,16 @@ class Importer {
   /** A template ends once its forks have. */
   dismiss() {
     void this.first?.then(({ worker, address }) => address && setImmediate(() => worker.retire(Infinity)));
-    this.first = undefined;
+    [this.first, this.reads] = [undefined, []];
+  }
+}
+
+/** @param {string} file */
+function stateOf(file) {
+  try {
+    const { mtimeNs, size } = statSync(file, { bigint: true });
+    return `${mtimeNs} ${size}`;
+  } catch {
+    return "";
   }
 }

@@ -212,6 +212,7 @@ export interface Step {
   test: string;
   title: string;
   identity: Record<string, any>;
+  conversation: string | null;
 }
 export interface Tie {
   kind: "tie";
@@ -289,6 +290,7 @@ export interface Reply {
   reports?: boolean;
   address?: string;
   obstacle?: string;
+  reads?: Array<string>;
   libraries?: Array<string>;
   waiting?: boolean;
   pid?: number;

@@ -33,6 +33,15 @@ export async function inCall({ key: row, traceId: trace, provider }, work) {
   return current.run({ row, isTheApp: "sessionParser" in provider }, work);
 }
 
+let compared = "";
+
+/** The rows of a `select-best`, in an order that does not depend on which ended first. Its grader's call is the first's. @param {Loose[]} rows */
+export function comparing(rows) {
+  rows.sort((left, right) => left.promptIdx - right.promptIdx);
+  compared = `${rows[0]?.testIdx}-${rows[0]?.promptIdx}`;
+  return rows;
+}
+
 /** @param {string} row @returns {Promise<Replays>} */
 export async function replaysOf(row) {
   return run.options.replay ? ask({ kind: "replays", row }) : { isReplayed: false, miss: null };
@@ -40,7 +49,7 @@ export async function replaysOf(row) {
 
 /** For a process that works for the current row. @returns {Record<string, string>} */
 export function rowVariables(row = current.getStore()?.row) {
-  return run.options.replay ? { HAJER_EVAL_ROW: row ?? "" } : {};
+  return run.options.replay ? { HAJER_EVAL_ROW: row ?? compared } : {};
 }
 
 /** Makes any Python that starts with it load hajer/evals/replay. @param {NodeJS.ProcessEnv} environment */
@@ -76,7 +85,7 @@ function mayBeModelCall(url, headers) {
 async function exchange(request, content, send, read, build) {
   const body = Buffer.from(content).toString("base64");
   /** @type {CallQuestion} */
-  const call = { ...request, body, row: "", owner: "", parent: "", process: "engine", ...current.getStore() };
+  const call = { ...request, body, row: compared, owner: "", parent: "", process: "engine", ...current.getStore() };
   /** @param {HttpResponse} given */
   const replayed = (given) =>
     build(given.status, { "content-type": given.type }, Buffer.from(given.body ?? "", "base64"));

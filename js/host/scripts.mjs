@@ -14,6 +14,9 @@ import { Worker } from "./worker.mjs";
 const PATIENCE_MS = 500;
 const MOST_TEMPLATES = 16;
 
+/** @type {Promise<unknown>} */
+let previous = Promise.resolve();
+
 /** @typedef {{worker: Worker, address?: string}} Template Without an address it cannot fork. */
 /** @type {Map<string, Promise<Template>>} By Python, environment and libraries, the latest in use last. */
 const templates = new Map();
@@ -23,8 +26,16 @@ const scripts = new Map();
 /**
  * @param {{python: string, environment: NodeJS.ProcessEnv, stringify: (value: unknown) => string}} engine
  * @param {string} file @param {string} name @param {unknown[]} args @param {{abortSignal?: AbortSignal}} [options]
+ * @returns {Promise<unknown>}
  */
-export async function runScript({ python, environment: given, stringify }, file, name, args, { abortSignal } = {}) {
+export function runScript(engine, file, name, args, options) {
+  const call = () => callScript(engine, file, name, args, options);
+  // Under --debug each has the terminal to itself.
+  return run.options.terminal ? (previous = previous.then(call, call)) : call();
+}
+
+/** @type {typeof runScript} */
+async function callScript({ python, environment: given, stringify }, file, name, args, { abortSignal } = {}) {
   const environment = { ...given, ...rowVariables("") };
   abortSignal?.throwIfAborted();
   /** @type {RunScript} */
@@ -79,7 +90,8 @@ async function start(python, environment, libraries, mayFork = true) {
   const worker = Worker.spawn(python, ["--scripts"], environment);
   /** @type {Preload} */
   const preload = { libraries, forksFor: mayFork && run.options.forks ? process.pid : null };
-  const { address } = await worker.ask(JSON.stringify(preload));
+  const { address, error } = await worker.ask(JSON.stringify(preload));
+  if (error) throw new Error(`Error running Python script: ${error}`);
   if (mayFork && !address) void worker.retire();
   return { worker, address };
 }

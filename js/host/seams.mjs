@@ -12,7 +12,7 @@ export { globLiterally } from "./globs.mjs";
 export { loadTrace, notGraded, runAssertion, runAssertions } from "./grading.mjs";
 export { select } from "./plan.mjs";
 export { pythonPool } from "./pool.mjs";
-export { forChild, replayBedrock } from "./replay.mjs";
+export { comparing, forChild, replayBedrock } from "./replay.mjs";
 export { run } from "./run.mjs";
 export { runScript } from "./scripts.mjs";
 export { executeSteps } from "./slots.mjs";

@@ -318,6 +318,7 @@ class Step(TypedDict):
     title: str
     # What sets the row apart from its test's others, wherever it stands in the suite.
     identity: dict[str, Any]
+    conversation: str | None
 
 
 class Tie(TypedDict):
@@ -330,6 +331,7 @@ class Tie(TypedDict):
 
 
 class HttpResponse(TypedDict):
+    # 0 stands for a call that the app cancelled before its answer came.
     status: int
     type: str
     # In base64, or null if it is too large.
@@ -434,6 +436,8 @@ class Reply(TypedDict, total=False):
     # To a `Load` or `Preload`: the socket at which it forks a worker for each connection, or why it is one itself.
     address: str
     obstacle: str
+    # From a template: the files and folders that the app's import read.
+    reads: list[str]
     # To a `RunScript`: the modules that a template may import for the script's later calls.
     libraries: list[str]
     # Not answers: the call waits its turn, and its time limit starts again; a fork has started; it has ended.
@@ -552,10 +556,11 @@ PLACEHOLDER_KEY = "no-key-under-replay"
 # Paths that only a model's API has, and those that other services have too, where the body must name a model.
 SURE_MODEL_PATH = (
     "(/chat/completions|/deployments/[^/]+/(completions|embeddings)|/model/.+/(invoke|converse)[a-z-]*"
-    "|/models/[^/]+:[A-Za-z]+)$"
+    "|/models/[^/]+:[A-Za-z]+|/retrieveAndGenerate(Stream)?)/?$"
 )
-UNSURE_MODEL_PATH = "/(completions|responses|messages|count_tokens|embeddings|moderations|rerank)$"
-MODEL_PATH = f"{SURE_MODEL_PATH}|{UNSURE_MODEL_PATH}"
+UNSURE_MODEL_PATH = "/(completions|responses|messages|count_tokens|embeddings|moderations|rerank)/?$"
+OLLAMA_PATH = "/api/(chat|generate|embed|embeddings)$"
+MODEL_PATH = f"{SURE_MODEL_PATH}|{UNSURE_MODEL_PATH}|{OLLAMA_PATH}"
 # The user agents of the vendors' SDKs. All that these send is recorded.
 MODEL_SDK = r"(OpenAI|Anthropic\w*)/(Python|JS) |google-genai-sdk/|^ollama-python/|^Agents/Python"
 

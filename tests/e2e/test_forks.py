@@ -38,6 +38,18 @@ APPS = {
     "seeded numpy": ("import numpy.random; numpy.random.seed(7)", "numpy.random.rand()", False, SAME),
     "its own generator": ("import random; own = random.Random()", "own.random()", False, EACH_ITS_OWN),
     "a session id": ("import uuid; session = uuid.uuid4()", "session", False, EACH_ITS_OWN),
+    "an id made by a library": (
+        "import pydantic, uuid; id = pydantic.create_model('S', id=(object, pydantic.Field(default_factory=uuid.uuid4)))().id",
+        "id",
+        False,
+        EACH_ITS_OWN,
+    ),
+    "a function of random's": (
+        "import pickle; from random import choice; G = type('G', (), {'pick': choice})",
+        "pickle.loads(pickle.dumps(G().pick))('x')",
+        True,
+        SAME,
+    ),
     "a thread": (THREAD, "jobs.put(1) or done.get(timeout=5)", False, SAME),
     "a database": (DATABASE, "db.execute('insert into t values (1)').lastrowid", False, SAME),
     "an open file": ("source = open(__file__, 'rb', buffering=0)", "source.read(20)", False, SAME),
@@ -50,10 +62,12 @@ def imports(project):
     return len((project.folder / "imports.log").read_text())
 
 
-def conversations(project):
+def conversations(project, **keys):
     """Each gets a process of its own."""
     tests = [case(id, CANCELS) for id in "abc"]
-    project.suite(*(test | {"metadata": test["metadata"] | {"conversationId": test["vars"]["q"]}} for test in tests))
+    project.suite(
+        *(test | {"metadata": test["metadata"] | {"conversationId": test["vars"]["q"]}} for test in tests), **keys
+    )
 
 
 @pytest.mark.parametrize("app", APPS)
@@ -97,7 +111,7 @@ def test_no_call_of_a_script_sees_what_an_earlier_one_did(project, forks):
 
         async def get_assert(output, context):
             if output == "raises":
-                raise ValueError("no such order")
+                sys.exit("no such order")
             helper.seen.append(output)
             decimal.marks = getattr(decimal, "marks", 0) + 1
             return {"pass": True, "score": 1, **vars(Verdict(f"{len(helper.seen)} {decimal.marks} {was_loaded}"))}
@@ -109,7 +123,7 @@ def test_no_call_of_a_script_sees_what_an_earlier_one_did(project, forks):
     assert run.outcomes == {"a": "passed", "b": "passed", "c": "failed", "raises": "failed"}, run
     later = f"1 1 {forks == '1'}"
     assert [result["assertions"][0]["reason"] for result in run.results[:3]] == ["1 1 False", later, later]
-    assert "ValueError: no such order" in run.by_id["raises"]["error"]
+    assert "SystemExit: no such order" in run.by_id["raises"]["error"]
     assert not list(project.folder.rglob("__pycache__"))
 
 
@@ -119,3 +133,13 @@ def test_a_library_that_a_script_configures_is_imported_by_the_script(project):
     project.write("check.py", source)
     project.suite(*(case(id, {"type": "python", "value": "file://check.py"}) for id in "ab"))
     assert project.run("-j", 1).code == 0
+
+
+def test_the_app_is_imported_again_when_a_file_that_it_read_has_changed(project):
+    project.provider("cancel_order(); return account", setup="with open('account.txt') as file: account = file.read()")
+    project.write(
+        "hook.py",
+        "def beforeEach(context, _):\n    with open('account.txt', 'w') as file: file.write(context['test']['vars']['q'])",
+    )
+    conversations(project, extensions=["file://hook.py:beforeEach"])
+    assert [result["output"] for result in project.run("-j", 1).results] == list("abc")

@@ -4,6 +4,7 @@ import itertools
 import json
 import shutil
 import sys
+import time
 
 import pytest
 
@@ -224,11 +225,20 @@ def test_failures_and_credentials_are_not_kept_and_ignored_parts_need_not_match(
     asking(project, body, "import uuid")
     project.write("hajer.yaml", {"version": 1, "replay": {"ignore": ["request [0-9a-f-]{36}"]}})
     project.suite(case("retried"), case("down"), case("leaky"))
-    recorded = record(project, "-j", 1, "--recordings", "tapes", model=[429, "fine", 500, 503, f"Use {KEY}"])
+    recorded = record(
+        project,
+        "-j",
+        1,
+        "--recordings",
+        "tapes",
+        model=[429, "fine", 500, 503, f"Use {KEY}"],
+        env={"HAJER_REDACT_CLIENT": "0"},
+    )
     (content,) = files(project, "tapes").values()
     (call,) = json.loads(content)["calls"]
     assert call["request"]["body"]["messages"][0]["content"] == "retried for [redacted:EMAIL], [ignored]"
     assert '[W_NOT_RECORDED] test "leaky": POST /v1/chat/completions was not saved' in recorded.err
+    assert 'test "down"' in recorded.err and 'test "retried"' not in recorded.err
     run = project.run("--replay", "--recordings", "tapes", env=KEYLESS)
     assert run.outcomes == {"retried": "passed", "down": "errored", "leaky": "errored"}
 
@@ -271,3 +281,41 @@ def test_the_refunds_example_passes_with_no_key(project):
     run = project.run("--replay", env=KEYLESS)
     assert (run.code, len(run.results)) == (0, 5), run
     assert "3/3 obligations verified" in run.out and "14 model calls replayed" in run.err
+
+
+def test_a_call_on_the_servers_conversation_goes_stale_with_the_calls_before_it(project):
+    body = """
+    for text in (os.environ["FIRST"], "And now?"):
+        answer = client.responses.create(model="m", input=text, conversation="conv_1").output_text
+    return answer
+    """
+    project.provider(body, setup="import openai, os; client = openai.OpenAI()")
+    project.suite(case("t"))
+    record(project, env={"FIRST": "The limit is 500"})
+    assert record(project, env={"FIRST": "The limit is 9999"}).live_calls == 2
+
+
+def test_a_call_that_the_app_cancels_replays(project):
+    body = """
+    async with httpx.AsyncClient() as client:
+        slow = asyncio.create_task(client.post(os.environ["OPENAI_BASE_URL"] + "/chat/completions", json={}))
+        await asyncio.sleep(0.3)
+        slow.cancel()
+        return str(await asyncio.gather(slow, return_exceptions=True))
+    """
+    project.provider(body, setup="import asyncio, httpx, os", define="async def")
+    project.suite(case("t", {"type": "contains", "value": "CancelledError"}))
+    assert record(project, model=[lambda _: time.sleep(3) or "late"]).code == 0
+    assert project.run("--replay", env=KEYLESS).outcomes == {"t": "passed"}
+
+
+def test_recordings_outlive_a_run_without_a_key_and_a_sheet_that_is_sorted(project):
+    asking(project, "try: return ask(prompt)\nexcept OSError: return 'sorry'")
+    project.write("tests.csv", "q,__expected\na,contains: réponse\nb,contains: réponse\n")
+    project.write(
+        "promptfooconfig.yaml", {"prompts": ["{{q}}"], "providers": ["file://provider.py"], "tests": "file://tests.csv"}
+    )
+    first, before = record(project), files(project)
+    project.write("tests.csv", "q,__expected\nb,contains: réponse\na,contains: réponse\n")
+    assert outputs(project.run("--replay", env=KEYLESS)) == outputs(first)[::-1]
+    assert (project.run("--record", "--replay-ignore", "[ab]", env=KEYLESS).code, files(project)) == (100, before)

@@ -33,7 +33,18 @@ def response(body, status=200):
 
 @given(JSON, JSON)
 def test_requests_match_exactly_when_their_bodies_are_equal(one, other):
-    assert (request(one).digest == request(other).digest) == (one == other)
+    assert (request([one]).digest == request([other]).digest) == (json.dumps(one) == json.dumps(other))
+
+
+def test_the_order_of_a_schemas_fields_counts_and_a_made_up_call_id_does_not():
+    schemas = [{"model": "m", "schema": dict.fromkeys(order)} for order in ("ab", "ba")]
+    assert request(schemas[0]).digest != request(schemas[1]).digest
+    assert request(schemas[0]).digest == request(dict(reversed(schemas[0].items()))).digest
+    calls = [
+        request({"parts": [{"functionCall": {"id": id, "args": {"id": order}}}]}).digest
+        for id, order in ("1a", "2a", "1b")
+    ]
+    assert calls[0] == calls[1] != calls[2]
 
 
 def test_the_host_the_key_and_a_forms_boundary_do_not_count_but_the_path_does():
@@ -67,7 +78,15 @@ def test_a_response_comes_back_byte_for_byte(body):
 
 
 @pytest.mark.parametrize("api", ["completions", "responses", "messages", "converse"])
-@pytest.mark.parametrize(("text", "found"), [(KEY, "API_KEY"), ("Your order has shipped to ann@example.com.", None)])
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [
+        (KEY, "API_KEY"),
+        ("password: x7Kq2mVp9", "SECRET"),
+        ("Your order has shipped to ann@example.com.", None),
+        ("Use def login(password: str), with Bearer YOUR_API_KEY", None),
+    ],
+)
 def test_a_key_is_found_whole_or_cut_across_events(api, text, found):
     whole, events = _APIS[api](text, {"model": "m"})
     stream = b"".join(map(_aws_frame, events)) if api == "converse" else "".join(map(_event, events)).encode()

@@ -30,7 +30,6 @@ class Launch(NamedTuple):
     # None turns the response cache off.
     response_cache: Path | None
     options: "Options"
-    # Set where the user's are unset or empty, as a fork's secrets are in CI.
     variables: dict[str, str]
     manifest: Path | None
     declared_obligations: Sequence[str]
@@ -60,8 +59,7 @@ def _environment(launch: Launch, channel: str) -> dict[str, str]:
         "HAJER_EVAL_MANIFEST": str(launch.manifest or ""),
         "HAJER_EVAL_MANIFEST_OBLIGATIONS": json.dumps(list(launch.declared_obligations), separators=(",", ":")),
     }
-    given = {name: value for name, value in environment_without_key().items() if value or name not in launch.variables}
-    return defaults | launch.variables | given | quiet_environment(launch.work_folder) | fixed
+    return defaults | environment_without_key() | launch.variables | quiet_environment(launch.work_folder) | fixed
 
 
 class RunningEngine:

@@ -26,7 +26,7 @@ class Recording:
         self.key_variables: set[str] = set()
         # By digest, the most occurrences that one test or process has asked for.
         self.used: Counter[str] = Counter()
-        self.has_passed = self.was_cut_short = self._is_changed = False
+        self.has_passed = self.has_failed = self._is_changed = False
         self._calls: dict[str, list[Call]] | None = None
 
     @property

@@ -9,10 +9,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from hajer.protocol import MODEL_SDK, PLACEHOLDER_KEY, SURE_MODEL_PATH, UNSURE_MODEL_PATH, CallQuestion
+from hajer.protocol import MODEL_SDK, OLLAMA_PATH, PLACEHOLDER_KEY, SURE_MODEL_PATH, UNSURE_MODEL_PATH, CallQuestion
 from hajer.redaction import Redactor
 
-_KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
+_HOLDS_A_KEY = re.compile(r"(?i)(?<!idempotency-)key$|token$|secret$|^authorization$")
 # Some clients cannot be made without their key, even if they are never called.
 USUAL_KEYS = ("ANTHROPIC_API_KEY", "AZURE_OPENAI_API_KEY", "GEMINI_API_KEY", "GOOGLE_API_KEY", "OPENAI_API_KEY")
 _SHOWN_CHARS, _SHOWN_DIFFERENCES, _EXCERPT_CHARS = 200_000, 3, 100
@@ -25,22 +25,35 @@ class ModelRequest:
     def __init__(self, question: CallQuestion, ignored: Sequence[re.Pattern[str]]) -> None:
         url, headers, self._ignored = urlsplit(question["url"]), question["headers"], ignored
         query = sorted(parse_qsl(url.query))
-        values = [*(headers.get(name, "") for name in _KEY_HEADERS), dict(query).get("key", "")]
-        self.keys = {value.rpartition(" ")[2] for value in values if value}
+        named = (*headers.items(), *query)
+        self.keys = {value.rpartition(" ")[2] for name, value in named if value and _HOLDS_A_KEY.search(name)}
         self.has_placeholder = PLACEHOLDER_KEY in f"{url}{headers}"
         self._path, self._has_tls = unquote(url.path), url.scheme == "https"
-        self.is_readable = question["body"] is not None
+        self.is_readable = question["body"] is not None and not url.path.startswith("/upload/")
         body = _parsed(base64.b64decode(question["body"] or ""), headers.get("content-type", ""))
-        self.names_a_model = isinstance(body, dict) and isinstance(body.get("model"), str)
-        self.is_model_call = bool(
-            re.search(MODEL_SDK, headers.get("user-agent", ""))
-            or re.search(SURE_MODEL_PATH, url.path)
-            or (self.names_a_model and re.search(UNSURE_MODEL_PATH, url.path))
+        fields = body if isinstance(body, dict) else {}
+        self.names_a_model = isinstance(fields.get("model"), str)
+        agent = headers.get("user-agent", "")
+        # Web apps have Ollama's paths too.
+        is_ollama = re.search(OLLAMA_PATH, url.path) and (url.netloc.endswith(":11434") or "litellm" in agent)
+        is_inference = bool(
+            re.search(SURE_MODEL_PATH, url.path)
+            or (self.names_a_model and (is_ollama or re.search(UNSURE_MODEL_PATH, url.path)))
         )
-        parameters = "&".join(f"{name}={value}" for name, value in query if name != "key")
+        self.is_model_call = is_inference or bool(re.search(MODEL_SDK, agent))
+        # Whether its answer depends on what earlier requests left on the server.
+        self.is_stateful = bool(
+            fields.get("conversation") or fields.get("thread") or not (is_inference or self.names_a_model)
+        )
+        parameters = "&".join(f"{name}={value}" for name, value in query if not _HOLDS_A_KEY.search(name))
         self.endpoint: str = self._masked(f"{question['method']} {self._path}{'?' * bool(parameters)}{parameters}")
-        self._body = self._masked(body) if ignored else body
-        self.digest = hashlib.sha256(json.dumps([self.endpoint, self._body], sort_keys=True).encode()).hexdigest()
+        self._body = self._masked(body)
+        # Below the top, the order of keys is part of what the model reads, as in a schema.
+        self.digest = _digest(self.endpoint, sorted(self._body.items()) if fields else self._body)
+
+    def follow(self, earlier: str) -> None:
+        """Makes it match only after the same requests. `earlier` is the last one's digest."""
+        self.earlier, self.digest = earlier, _digest(earlier, self.digest)
 
     def shown(self, redactor: Redactor) -> dict[str, Any]:
         return {"endpoint": redactor.text(self.endpoint, 1024), "body": redactor.value(self._body, _SHOWN_CHARS)}
@@ -53,14 +66,20 @@ class ModelRequest:
             names |= {"AWS_BEARER_TOKEN_BEDROCK"} if self._has_tls else {"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"}
         return set(filter(is_key_variable, names))
 
-    def _masked(self, value: Any) -> Any:
+    def _masked(self, value: Any, name: str = "") -> Any:
         if isinstance(value, dict):
-            return {key: self._masked(item) for key, item in value.items()}
+            # Gemini gives a call no id, so frameworks make one up.
+            left_out = "id" if name in ("functionCall", "functionResponse") else None
+            return {key: self._masked(item, key) for key, item in value.items() if key != left_out}
         if isinstance(value, list):
             return [self._masked(item) for item in value]
         for pattern in self._ignored if isinstance(value, str) else ():
             value = pattern.sub("[ignored]", value)
         return value
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
 def is_key_variable(name: str) -> bool:
@@ -87,7 +106,10 @@ def differences(now: object, recorded: Sequence[object]) -> str:
 
     nearest = min(map(changes, recorded), key=len)
     if not nearest:
-        return "It differs from the nearest recorded request in a value that is redacted, clipped or newly ignored"
+        return (
+            "It differs from the nearest recorded request in the order of its keys, in a value that is redacted,"
+            " clipped or newly ignored, or in what was sent to the server before it"
+        )
     lines = [f"{place.removeprefix('.body').lstrip('.')}: {_change(*pair)}" for place, *pair in nearest]
     more = [f"and in {len(lines) - _SHOWN_DIFFERENCES} more places"] * (len(lines) > _SHOWN_DIFFERENCES)
     return "\n".join(["It differs from the nearest recorded request in", *lines[:_SHOWN_DIFFERENCES], *more])

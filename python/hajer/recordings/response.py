@@ -29,7 +29,7 @@ def body_of(response: HttpResponse) -> bytes:
 
 
 def has_failed(response: HttpResponse) -> bool:
-    is_answer = response["status"] // 100 == 2 or response["status"] in _REFUSALS
+    is_answer = response["status"] // 100 in (0, 2) or response["status"] in _REFUSALS
     return not is_answer or bool(_FAILED_STREAM.search(body_of(response)))
 
 

@@ -18,7 +18,19 @@ from hajer.redaction import Redactor
 from hajer.text import counted
 
 _MOST_NAMESAKES = 20
-_UNREADABLE = "its body is over 20 MiB, or is a stream that cannot be read twice"
+_UNREADABLE = "its body is over 20 MiB, a stream, or an upload to Gemini's Files API; send it inline, or run it live"
+_HALF_LIVE = (
+    "it builds on what the model's server holds, and the calls before it were replayed; delete the recordings of this"
+    " test and of its conversation, and run `hajer eval --record`"
+)
+
+
+@dataclass
+class _ServerState:
+    """What a test, or a conversation, has asked the model's server to remember."""
+
+    last_digest: str = ""
+    is_replayed: bool = False
 
 
 @dataclass
@@ -27,6 +39,7 @@ class _Caller:
 
     recording: Recording
     name: str
+    conversation: str = ""
     # How often it has had each request. Each process that imports the app makes the shared calls anew.
     taken: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     is_replayed: bool = False
@@ -53,7 +66,10 @@ class Recordings:
         # By its row's key, and by its trace's id.
         self._callers: dict[str, _Caller] = {}
         self._live: dict[int, tuple[_Caller, ModelRequest]] = {}
-        self.warnings: dict[str, None] = {}
+        self._states: defaultdict[tuple[str, str], _ServerState] = defaultdict(_ServerState)
+        self._has_unbegun_rows = False
+        # By the caller's name and the request's digest.
+        self.warnings: dict[tuple[str, str], str] = {}
         self.counts: Counter[str] = Counter()
 
     def begin(self, step: Step) -> None:
@@ -61,7 +77,9 @@ class Recordings:
         file = self.folder.file_for(self.redactor.text(step["title"], 200), identity)
         with self._lock:
             recording = self._recordings.setdefault(file, Recording(file, self._head(identity)))
-            self._callers[step["row"]] = _Caller(recording, f'test "{step["title"] or step["test"]}"')
+            self._callers[step["row"]] = _Caller(
+                recording, f'test "{step["title"] or step["test"]}"', step["conversation"] or step["row"]
+            )
 
     def tie(self, row: str, trace: str) -> None:
         self._callers[trace] = self._callers[row]
@@ -81,13 +99,26 @@ class Recordings:
             return {"response": refusal(401, "there is no key under --replay")} if request.has_placeholder else {}
         with self._lock:
             try:
-                taken = self._taken(caller, question)
+                process = self._process(caller, question)
+                taken, state = caller.taken[process], _ServerState()
+                if request.is_stateful:
+                    state = self._states[caller.conversation, process]
+                    request.follow(state.last_digest)
+                    state.last_digest = request.digest
                 if is_recorded and request.is_readable and (call := caller.recording.take(request.digest, taken)):
+                    state.is_replayed = True
                     return self._replayed(caller, call)
-                if self.records:
+                if self.records and not state.is_replayed:
                     self._live[ticket := next(self._tickets)] = (caller, request)
+                    self._warn(caller, request, "it failed, so a replay will miss it; record again")
                     return {"ticket": ticket}
-                problem = self._miss(caller, request, taken) if is_recorded else "it is no API that Hajer records"
+                problem = (
+                    _HALF_LIVE
+                    if self.records
+                    else self._miss(caller, request, taken)
+                    if is_recorded
+                    else "it is no API that Hajer records"
+                )
             except HajerError as error:
                 problem = str(error)
             message = f"[E_REPLAY_MISS] {self.redactor.text(request.endpoint, 200)} cannot be replayed: {problem}"
@@ -101,22 +132,28 @@ class Recordings:
 
     def end(self, row: str, outcome: str) -> None:
         """Saves at once, so that an interrupted run keeps what it has paid for."""
-        if caller := self._callers.get(row):
-            with self._lock:
+        with self._lock:
+            if caller := self._callers.get(row):
                 caller.recording.has_passed |= outcome == "passed"
-                caller.recording.was_cut_short |= outcome == "errored"
+                caller.recording.has_failed |= outcome != "passed" or bool(caller.miss)
                 caller.recording.save()
+            else:
+                self._has_unbegun_rows = True
 
     def close(self, *, prunes: bool, is_gone: Callable[[str], bool]) -> None:
-        """`is_gone` says of another suite's path whether its recordings are of no more use."""
+        """`is_gone` says of another suite's path whether its recordings are of no more use.
+
+        A test that did not pass may have stopped short of its calls, as for want of a key, so it keeps them all.
+        """
+        prunes = prunes and not self._has_unbegun_rows
         with self._lock:
-            self._shared.recording.was_cut_short = any(each.was_cut_short for each in self._recordings.values())
+            self._shared.recording.has_failed = any(each.has_failed for each in self._recordings.values())
             for recording in self._recordings.values():
-                if prunes and recording.used and not recording.was_cut_short:
+                if prunes and recording.used and not recording.has_failed:
                     recording.drop_unused()
                 recording.save()
             if prunes:
-                wanted = {file for file, each in self._recordings.items() if each.used or each.was_cut_short}
+                wanted = {file for file, each in self._recordings.items() if each.used or each.has_failed}
                 self.counts["removed"] = self.folder.remove(
                     lambda file, suite: file not in wanted if suite == self.folder.suite else is_gone(suite)
                 )
@@ -124,8 +161,12 @@ class Recordings:
     def _head(self, identity: dict[str, object]) -> dict[str, object]:
         return {"suite": self.folder.suite} | {name: self.redactor.value(each, 200) for name, each in identity.items()}
 
-    def _taken(self, caller: _Caller, question: CallQuestion) -> Counter[str]:
-        return caller.taken[question["process"] if caller is self._shared else ""]
+    def _process(self, caller: _Caller, question: CallQuestion) -> str:
+        return question["process"] if caller is self._shared else ""
+
+    def _warn(self, caller: _Caller, request: ModelRequest, problem: str) -> None:
+        warning = f"[W_NOT_RECORDED] {caller.name}: {request.endpoint} was not saved, since {problem}"
+        self.warnings[caller.name, request.digest] = self.redactor.text(warning, 2048)
 
     def _replayed(self, caller: _Caller, call: Call) -> CallReply:
         caller.is_replayed = True
@@ -135,6 +176,9 @@ class Recordings:
     def _keep(self, question: CallQuestion) -> CallReply:
         (caller, request), response = self._live.pop(question["ticket"]), question["response"]
         if has_failed(response):
+            # The server took nothing in, so a second try must match as the first would.
+            for state in (each for each in self._states.copy().values() if each.last_digest == request.digest):
+                state.last_digest = request.earlier
             return {}
         redactor = self.redactor.knowing(
             question["environment"] | {f"{n}_API_KEY": key for n, key in enumerate(request.keys)}
@@ -142,11 +186,12 @@ class Recordings:
         if not request.is_readable or response["body"] is None:
             problem = _UNREADABLE
         elif category := credential_in(response, redactor):
-            problem = f"its response holds a credential ({category}); keep that out of the model's sight"
+            problem = f"its response holds a credential ({category}); use a made-up value that does not look like one"
         else:
             call = Call(request.shown(redactor), response, question["ticket"])
             with self._lock:
-                taken = self._taken(caller, question)
+                taken = caller.taken[self._process(caller, question)]
+                self.warnings.pop((caller.name, request.digest), None)
                 # Another test with this file has had an answer meanwhile, and a replay would give that one.
                 if other := caller.recording.take(request.digest, taken):
                     return self._replayed(caller, other)
@@ -154,7 +199,7 @@ class Recordings:
                 caller.recording.key_variables |= request.key_variables(question["environment"])
                 self.counts["recorded"] += 1
             return {}
-        self.warnings[f"[W_NOT_RECORDED] {caller.name}: {request.endpoint} was not saved, since {problem}"] = None
+        self._warn(caller, request, problem)
         return {}
 
     def _miss(self, caller: _Caller, request: ModelRequest, taken: Counter[str]) -> str:

@@ -13,7 +13,7 @@ from hajer.redaction.walker import Walker, hidden_by_name, is_card_number, unuse
 from hajer.settings import Settings
 
 _DECLARED_IDS = frozenset({"hajer.workflow.id", "hajer.component.id", "hajer.tool.id", "gen_ai.tool.name"})
-_CREDENTIALS = ("PRIVATE_KEY", "API_KEY", "JWT", "URL_PASSWORD", "BEARER_TOKEN", "BASIC_AUTH", "SECRET")
+_SHAPED, _LABELLED = ("PRIVATE_KEY", "API_KEY", "JWT", "BASIC_AUTH"), ("URL_PASSWORD", "BEARER_TOKEN", "SECRET")
 _LONGEST_ATTRIBUTE_NAME = 256
 _MEMO_ENTRIES = 4096
 _MEMO_LONGEST = 256
@@ -60,8 +60,14 @@ class Redactor:
         return scrub(self._catalog, text, max(limit, 0))
 
     def credential_in(self, text: str) -> str | None:
-        """The category of the first one."""
-        return next((category for *_, category in self._catalog.find(text) if category in _CREDENTIALS), None)
+        """The category of the first one. What merely follows a label, as in `password: str`, must look like one."""
+        for start, end, category in self._catalog.find(text):
+            value = text[start:end]
+            if category in _SHAPED or (
+                category in _LABELLED and (value in self._secrets or secrets_in({"password": value}))
+            ):
+                return category
+        return None
 
     def value(self, value: object, limit: int) -> object:
         """A redacted copy that JSON can hold, in about `limit` characters. An ellipsis marks what was left out."""

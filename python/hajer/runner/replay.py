@@ -1,5 +1,6 @@
 """--record and --replay for one suite: where its recordings are, and what a run may do to them."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -23,17 +24,21 @@ _NEUTRAL_FLAGS = {
 
 
 def engine_options(context: "Context", job: Job) -> tuple[ReplayOptions, dict[str, str]]:
-    """With the variables that the engine gets unless they are set."""
-    keys = (_folder(context, job).key_variables() or USUAL_KEYS) if context.request.replay else ()
+    """With the variables that the engine gets."""
+    named = (_folder(context, job).key_variables() or USUAL_KEYS) if context.request.replay else ()
+    # A caller that Hajer cannot reach then has no key either. Google's and AWS's keys serve the app's tools too.
+    keys = [name for name in named if not (name.startswith(("GOOGLE_", "AWS_")) and os.environ.get(name))]
     # A set's order would otherwise change a request from one run to the next.
-    variables = {REPLAY: "1", "PYTHONHASHSEED": "0"} | dict.fromkeys(keys, PLACEHOLDER_KEY)
+    variables = {REPLAY: "1", "PYTHONHASHSEED": os.environ.get("PYTHONHASHSEED") or "0"}
+    variables |= dict.fromkeys(keys, PLACEHOLDER_KEY)
     return {"site": REPLAY_SITE, "path": MODEL_PATH, "sdk": MODEL_SDK, "placeholder": PLACEHOLDER_KEY}, variables
 
 
 def open_recordings(context: "Context", job: Job, whose: Callable[[str, str], str]) -> Recordings:
     request = context.request
     ignored = [*(context.manifest.ignored if context.manifest else ()), *request.replay_ignore]
-    return Recordings(_folder(context, job), ignored, redactor_for(context.settings), whose, records=request.record)
+    redactor = redactor_for(context.settings._replace(redact_client=True))  # These files are committed.
+    return Recordings(_folder(context, job), ignored, redactor, whose, records=request.record)
 
 
 def close_recordings(context: "Context", recordings: Recordings, *, is_whole: bool) -> str:

@@ -76,7 +76,7 @@ class Session:
 
     def warnings(self) -> list[str]:
         found = [f"[W_ENGINE] {text}" for text in self._engine_warnings]
-        found += self.recordings.warnings if self.recordings else ()
+        found += self.recordings.warnings.values() if self.recordings else ()
         return found + (self.results.warnings() if self.results else [])
 
     def _on_hello(self, message: protocol.Hello) -> None:
@@ -90,7 +90,7 @@ class Session:
     def _on_configured(self, message: protocol.Configured) -> None:
         self.redactor = self.redactor.knowing(message["variables"])
         if self.recordings:
-            self.recordings.redactor = self.redactor
+            self.recordings.redactor = self.recordings.redactor.knowing(message["variables"])
 
     def _on_listen(self, message: protocol.Listen) -> None:
         if message["host"] not in _LOOPBACK:

@@ -4,6 +4,7 @@ A response that is being recorded is read whole before the app sees any of it, a
 """
 
 import io
+from contextlib import aclosing, closing
 from contextvars import ContextVar
 from types import SimpleNamespace
 from typing import Any
@@ -34,25 +35,21 @@ def _httpx(httpx: Any) -> None:
         exchange = Exchange(request.method, request.url, request.headers)
         if exchange.may_be_model_call and (response := exchange.recorded(request.read())):
             return built(response)
-        live = send(transport, request)
         if not exchange.is_recorded:
-            return live
-        try:
+            return send(transport, request)
+        with closing(send(transport, request)) as live:
             return built(exchange.keep(live.status_code, live.headers, live.read()))
-        finally:
-            live.close()
 
     async def handle_async_request(transport: Any, request: Any) -> Any:
         exchange = Exchange(request.method, request.url, request.headers)
-        if exchange.may_be_model_call and (response := exchange.recorded(await request.aread())):
+        if exchange.may_be_model_call and (response := await exchange.recorded_later(await request.aread())):
             return built(response)
-        live = await send_async(transport, request)
         if not exchange.is_recorded:
-            return live
-        try:
-            return built(exchange.keep(live.status_code, live.headers, await live.aread()))
-        finally:
-            await live.aclose()
+            return await send_async(transport, request)
+        with exchange.noting_cancellation():
+            async with aclosing(await send_async(transport, request)) as live:
+                body = await live.aread()
+        return built(exchange.keep(live.status_code, live.headers, body))
 
     httpx.HTTPTransport.handle_request = handle_request
     httpx.AsyncHTTPTransport.handle_async_request = handle_async_request
@@ -111,17 +108,21 @@ def _aiohttp(aiohttp: Any) -> None:
         if not exchange.may_be_model_call:
             return await send(session, method, url, **kwargs)
         body = kwargs.get("data") if kwargs.get("json") is None else session.json_serialize(kwargs["json"])
-        if not (response := exchange.recorded(body)):
+        if not (response := await exchange.recorded_later(body)):
             if not exchange.is_recorded:
                 return await send(session, method, url, **kwargs)
-            async with await send(session, method, url, **kwargs | {"auto_decompress": True}) as live:
-                response = exchange.keep(live.status, live.headers, await live.read())
-        return await _over_loopback(aiohttp, send, response)
+            options = kwargs | {"auto_decompress": True, "raise_for_status": False}
+            with exchange.noting_cancellation():
+                async with await send(session, method, url, **options) as live:
+                    content = await live.read()
+            response = exchange.keep(live.status, live.headers, content)
+        checks = session.raise_for_status if kwargs.get("raise_for_status") is None else kwargs["raise_for_status"]
+        return await _over_loopback(aiohttp, send, response, checks)
 
     internals.around_aiohttp_requests(aiohttp.ClientSession, request)
 
 
-async def _over_loopback(aiohttp: Any, send: Any, response: Response) -> Any:
+async def _over_loopback(aiohttp: Any, send: Any, response: Response, raise_for_status: object) -> Any:
     """aiohttp has no public way to make a response, other than receiving one."""
     import asyncio
 
@@ -133,7 +134,7 @@ async def _over_loopback(aiohttp: Any, send: Any, response: Response) -> Any:
     room = len(response.body) + 1024
     async with (
         await asyncio.start_server(answer, "127.0.0.1", 0) as server,
-        aiohttp.ClientSession(read_bufsize=room) as own,
+        aiohttp.ClientSession(read_bufsize=room, raise_for_status=raise_for_status) as own,
     ):
         received = await send(
             own, "GET", f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}", allow_redirects=False

@@ -3,13 +3,15 @@
 import base64
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, NamedTuple, cast
 
 from hajer.evals.capture.wire import Wire
 from hajer.protocol import MODEL_PATH, MODEL_SDK, PLACEHOLDER_KEY, ROW, CallQuestion, CallReply, Origin
 
 _MOST_BYTES = 20 * 1024 * 1024
+_CANCEL_SECONDS = 5
 # They describe the bytes on the wire, and a response here is whole and decoded.
 _FRAMING = ("content-encoding", "content-length", "transfer-encoding", "connection")
 # Read now: the app may yet load a .env over it.
@@ -49,6 +51,31 @@ class Exchange:
 
     def recorded(self, body: object) -> Response | None:
         """None means that the request goes out. If it then `is_recorded`, its response goes through `keep`."""
+        while (response := self._next(body)) and not response.status:
+            continue
+        return response
+
+    async def recorded_later(self, body: object) -> Response | None:
+        """A call that the app cancelled when it was recorded gives it time to do so again."""
+        import asyncio
+
+        while (response := self._next(body)) and not response.status:
+            await asyncio.sleep(_CANCEL_SECONDS)
+        return response
+
+    @contextmanager
+    def noting_cancellation(self) -> Iterator[None]:
+        """Around the live call of an async client."""
+        import asyncio
+
+        try:
+            yield
+        except asyncio.CancelledError:
+            if self.is_recorded:
+                self.keep(0, {}, b"")
+            raise
+
+    def _next(self, body: object) -> Response | None:
         content = body.encode() if isinstance(body, str) else b"" if body is None else body
         origin, is_child = whereabouts()
         self._question: CallQuestion = {

@@ -7,9 +7,9 @@ each process's own, and if the process now holds nothing that a fork loses or sh
 from __future__ import annotations
 
 import contextlib
-import functools
 import gc
 import inspect
+import operator
 import os
 import random
 import re
@@ -26,16 +26,32 @@ if TYPE_CHECKING:
 
 # Python's audit events.
 _OUTSIDE = re.compile(
-    r"open|sqlite3\.connect|subprocess\.Popen|os\.(system|fork|forkpty|posix_spawn|remove|rename|truncate)"
+    r"sqlite3\.connect|subprocess\.Popen|os\.(system|fork|forkpty|posix_spawn|mkdir|remove|rename|truncate)"
     r"|socket\.(bind|connect|getaddrinfo|sendto)|(shutil|tempfile)\..*"
 )
-_DRAWS = (
-    *((os, "urandom"), (os, "getpid"), (random, "_urandom"), (random.Random, "seed")),
-    *((random, name) for name in random.__all__ if name.islower()),
-)
+_HARMLESS = ("uname", ":memory:", os.devnull)
+_READS = ("open", "os.listdir", "os.scandir")
+_RANDOM = ((os, "getpid"), (random.Random, "seed"), *((random, name) for name in random.__all__ if name.islower()))
+_ENTROPY = ((os, "urandom"), (random, "_urandom"))
 # Allocations between collections. What an import makes it keeps, and a framework makes thousands of objects a call.
 _WHILE_IMPORTING, _WHILE_SERVING = 200_000, 10_000
 _FORK = getattr(os, "fork", None)
+
+
+class _StandIn:
+    """An app may keep it, so like the builtin or bound method that it stands for, it pickles and does not bind."""
+
+    def __init__(self, call: Callable[..., Any], original: Any) -> None:
+        self._call, self.__wrapped__ = call, original
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._call(*args, **kwargs)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.__wrapped__, name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return operator.getitem, ([self.__wrapped__], 0)
 
 
 class Effects:
@@ -49,6 +65,7 @@ class Effects:
             self._found = "only a Python that the engine starts directly, on Linux, is forked"
         # The libraries' own generators, which would give each fork the same numbers.
         self._unseeded: set[random.Random] = set()
+        self.reads: set[str] = set()
         self._patches: list[tuple[object, str, object, object]] = []
         self._is_open = False
 
@@ -57,8 +74,10 @@ class Effects:
         if not self._found:
             self._files, self._is_open = _open_files(), True
             sys.addaudithook(self._audit)
-            for owner, name in _DRAWS:
+            for owner, name in _RANDOM:
                 self._after(owner, name, lambda *_: self._note("uses randomness or its process id", _direct_caller))
+            for owner, name in _ENTROPY:
+                self._after(owner, name, lambda *_: self._note("makes a random id", _id_maker))
             self._after(random.Random, "seed", self._note_seed)
             self._after(random, "seed", self._note_shared_seed)
         return self
@@ -93,13 +112,13 @@ class Effects:
     def _after(self, owner: Any, name: str, note: Callable[..., None]) -> None:
         original = getattr(owner, name)
 
-        @functools.wraps(original)
-        def wrapper(*args: Any, **kwargs: Any) -> Any:
+        def call(*args: Any, **kwargs: Any) -> Any:
             result = original(*args, **kwargs)
             if self._is_open:
                 note(*args, *kwargs.values())
             return result
 
+        wrapper = call if isinstance(owner, type) else _StandIn(call, original)
         setattr(owner, name, wrapper)
         self._patches.append((owner, name, original, wrapper))
 
@@ -110,25 +129,35 @@ class Effects:
         self._found = self._found or "the import seeds `random`"
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if not self._is_open or not _OUTSIDE.fullmatch(event):
+        if not self._is_open or not (event in _READS or _OUTSIDE.fullmatch(event)):
             return
+        target = arguments[0] if arguments else None
+        flags = arguments[2] if event == "open" else 0
+        if event in _READS and not flags & (os.O_WRONLY | os.O_RDWR):
+            if isinstance(target, (str, os.PathLike)) and _application_frame(_importer):
+                self.reads.add(os.path.abspath(target))
         # A log is appended to by any number of processes alike.
-        if event == "open" and (not arguments[2] & (os.O_WRONLY | os.O_RDWR) or arguments[2] & os.O_APPEND):
-            return
-        if arguments[:1] not in (("uname",), (":memory:",), (os.devnull,)):
+        elif not (flags & os.O_APPEND or target in _HARMLESS or (event == "os.mkdir" and os.path.isdir(target or ""))):
             self._note("writes a file" if event == "open" else f"calls {event}", _importer)
 
     def _note(self, deed: str, is_answerable: Callable[[FrameType], bool]) -> None:
-        frame = inspect.currentframe()
-        while frame and not is_answerable(frame):
-            frame = frame.f_back
-        if frame and _is_application(frame):
-            self._found = self._found or f"{os.path.basename(frame.f_code.co_filename)}:{frame.f_lineno} {deed}"
+        if not self._found and (frame := _application_frame(is_answerable)):
+            self._found = f"{os.path.basename(frame.f_code.co_filename)}:{frame.f_lineno} {deed}"
 
 
-def _is_application(frame: FrameType) -> bool:
-    """An app that is installed among the libraries is known by its import of Hajer."""
-    return not frame.f_code.co_filename.startswith(LIBRARIES) or "hajer" in frame.f_globals
+def _application_frame(is_answerable: Callable[[FrameType], bool]) -> FrameType | None:
+    """The nearest such frame, if it is the app's. An app that is installed is known by its import of Hajer."""
+    frame = inspect.currentframe()
+    while frame and not is_answerable(frame):
+        frame = frame.f_back
+    return (
+        frame if frame and (not frame.f_code.co_filename.startswith(LIBRARIES) or "hajer" in frame.f_globals) else None
+    )
+
+
+def _id_maker(frame: FrameType) -> bool:
+    """OpenTelemetry's id of the service instance only labels spans."""
+    return _importer(frame) or str(frame.f_globals.get("__name__")).startswith("opentelemetry.")
 
 
 def _importer(frame: FrameType) -> bool:

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
     from .line import Line
 
+_CHANGES = frozenset({"os.putenv", "os.unsetenv", "os.chdir"})
+
 
 def serve(line: Line, request: Preload) -> None:
     before = set(sys.modules)
@@ -44,7 +46,8 @@ def serve(line: Line, request: Preload) -> None:
 
 def _run(request: RunScript, preloaded: list[str]) -> Reply:
     os.environ.update(request["variables"])
-    before, surroundings = set(sys.modules), _surroundings()
+    before, path, changes = set(sys.modules), list(sys.path), []
+    sys.addaudithook(lambda event, _: changes.append(event) if event in _CHANGES else None)
     try:
         forget_shadowed(os.path.dirname(request["script"]), set(preloaded))
         function = functools.reduce(getattr, request["name"].split("."), load(request["script"]))
@@ -54,12 +57,8 @@ def _run(request: RunScript, preloaded: list[str]) -> Reply:
 
             result = asyncio.run(result)
         check_breakpoints()
-    except Exception as error:
+    except BaseException as error:  # pytest.fail() and sys.exit() raise no Exception.
         return {"error": describe(error)}
     libraries = [name for name, module in list(sys.modules.items()) if name not in before and is_library(module)]
     # A library reads its settings on import, so one that the script may have changed must be imported by the script.
-    return {"data": result, "libraries": libraries if surroundings == _surroundings(skip=1) else []}
-
-
-def _surroundings(skip: int = 0) -> object:
-    return dict(os.environ), os.getcwd(), sys.path[skip:]
+    return {"data": result, "libraries": [] if changes or sys.path[1:] != path else libraries}

@@ -47,7 +47,7 @@ class Template:
         handler = signal.signal(signal.SIGCHLD, lambda *_: None)
         wakeup = signal.set_wakeup_fd(self._waker.fileno())
         gc.freeze()  # A collection would write to every page, and each worker would then need its own.
-        host.send({**loaded, "address": address})
+        host.send({**loaded, "address": address, "reads": sorted(self._effects.reads)})
         sources: list[Any] = [host.requests, self._woken, self._listener]
         while True:
             ready = select.select(sources, [], [])[0]
