@@ -15,7 +15,8 @@ from hajer.server import migrations
 from hajer.server.accounts import list_keys
 from hajer.server.database import open_database
 from hajer.server.settings import database_url, load_server_settings
-from hajer.server.tables import metadata, text_key
+from hajer.server.tables import text_key
+from hajer.server.trace_tables import metadata
 
 # Waits with its imports done, so that all the processes reach the empty database together.
 RACER = """

@@ -1,6 +1,7 @@
 import gzip
 
 import pytest
+from google.rpc.status_pb2 import Status
 from opentelemetry.exporter.otlp.proto.http import Compression
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.sdk.trace import TracerProvider
@@ -8,7 +9,8 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from sqlalchemy import select, update
 
 from factories import make_result
-from hajer.server.tables import DAY_MS, now_ms, spans, traces
+from hajer.server.tables import DAY_MS, now_ms
+from hajer.server.trace_tables import spans, traces
 from projects import wait_until
 from server.platform_process import Server, make_run, otlp_span
 
@@ -50,14 +52,22 @@ def test_any_decodable_span_is_stored_and_shown(team):
     ("body", "headers", "status"),
     [
         (b"\xff", {}, 400),
+        (b"{", {"Content-Type": "application/json"}, 400),
+        (b"", {"Authorization": "Bearer nothing"}, 401),
         (b"", {"Content-Type": "text/plain"}, 415),
         (gzip.compress(bytes(9 * 2**20)), {"Content-Encoding": "gzip"}, 413),
     ],
-    ids=["damaged", "type", "inflates"],
+    ids=["damaged", "json", "key", "type", "inflates"],
 )
-def test_a_bad_export_is_refused(team, body, headers, status):
+def test_a_bad_export_is_refused_in_its_own_encoding(team, body, headers, status):
     headers = {"Content-Type": "application/x-protobuf"} | headers
-    assert team.http.post(f"{team.api}/otel/v1/traces", content=body, headers=headers).status_code == status
+    response = team.http.post(f"{team.api}/otel/v1/traces", content=body, headers=headers)
+    assert response.status_code == status
+    if "protobuf" in headers["Content-Type"]:
+        assert response.headers["Content-Type"] == "application/x-protobuf"
+        assert Status.FromString(response.content).message.startswith("the ")
+    else:
+        assert response.json()["message"] == response.json()["error"] != ""
 
 
 def test_a_result_links_to_those_of_its_source_traces_that_are_stored(team):

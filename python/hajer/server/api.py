@@ -7,22 +7,15 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from hajer._version import __version__
-from hajer.payload.digest import payload_span
 from hajer.payload.encode import encode
 from hajer.payload.read import PayloadError
-from hajer.redaction import redactor_for
 from hajer.server.calls import Call, guarded
 from hajer.server.outline import short
 from hajer.server.repositories import match_repository, origin_of
 from hajer.server.runs import StoredRun, body_of, find_run, latest_default_run, list_runs, store_run
 from hajer.server.tables import runs, text_key
-from hajer.server.traces import store_spans
-from hajer.spans.decode import OtlpError, decode_spans
 
 MAX_BODY_BYTES = 8 * 1024 * 1024
-_ATTRIBUTE_CHARS = 4096
-# Every span is kept with its resource's attributes, so a small request can stand for far more.
-_MAX_KEPT_BYTES = 4 * MAX_BODY_BYTES
 _JSON = "application/json"
 
 
@@ -78,22 +71,6 @@ def fetch_default_run(call: Call) -> Response:
         return Response(body_of(connection, run), media_type=_JSON) if run else Response(status_code=204)
 
 
-def receive_traces(call: Call) -> Response:
-    content_type, encoding = (call.request.headers.get(f"content-{name}", "") for name in ("type", "encoding"))
-    try:
-        spans = decode_spans(call.body, content_type, encoding, MAX_BODY_BYTES)
-    except OtlpError as error:
-        raise HTTPException(error.status, str(error)) from error
-    redactor, kept, room = redactor_for(call.request.app.state.settings), [], _MAX_KEPT_BYTES
-    for span in spans:
-        kept.append((span, encode(payload_span(span, redactor, _ATTRIBUTE_CHARS))))
-        if (room := room - len(kept[-1][1])) < 0:
-            raise HTTPException(413, f"the spans would take over {_MAX_KEPT_BYTES} bytes; export smaller batches")
-    store_spans(call.database, call.access.team_id, kept)
-    # OTLP answers in the request's format, and an empty message means that every span was taken.
-    return json_response({}) if _JSON in content_type.lower() else Response(media_type="application/x-protobuf")
-
-
 def _described(run: StoredRun) -> dict[str, object]:
     path = f"/runs/{run.summary['runId']}"
     return {**run.summary, "repository": run.repository, "onDefaultBranch": run.on_default_branch, "path": path}
@@ -105,5 +82,4 @@ ROUTES = [
     guarded("/api/teams/{team}/eval-runs", list_team_runs),
     guarded("/api/teams/{team}/eval-runs/{run_id}", fetch_run),
     guarded("/api/teams/{team}/default-branch-run", fetch_default_run),
-    guarded("/api/teams/{team}/otel/v1/traces", receive_traces, post_bytes=MAX_BODY_BYTES),
 ]

@@ -17,14 +17,13 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from hajer.server import api, pages, signin
+from hajer.server import api, pages, signin, trace_api, trace_pages
 from hajer.server.database import CONNECTIONS, Database, reason_of
 from hajer.server.render import content_policy, render
-from hajer.server.traces import delete_expired
+from hajer.server.upkeep import keep_up
 from hajer.settings import Settings
 
-ROUTES = [*api.ROUTES, *signin.ROUTES, *pages.ROUTES]
-_SWEEP_SECONDS = 3600
+ROUTES = [*api.ROUTES, *signin.ROUTES, *pages.ROUTES, *trace_api.ROUTES, *trace_pages.ROUTES]
 _log = logging.getLogger(__name__)
 
 
@@ -41,19 +40,9 @@ def create_app(database: Database, retention_days: int, settings: Settings) -> S
 async def _lifespan(app: Starlette) -> AsyncIterator[None]:
     # No thread waits for a connection, and only so many payloads are parsed at once.
     to_thread.current_default_thread_limiter().total_tokens = CONNECTIONS
-    sweeper = asyncio.create_task(_sweep(app.state.database, app.state.retention_days))
+    upkeep = asyncio.create_task(keep_up(app.state.database, app.state.retention_days))
     yield
-    sweeper.cancel()
-
-
-async def _sweep(database: Database, retention_days: int) -> None:
-    while True:
-        try:
-            while await to_thread.run_sync(delete_expired, database, retention_days):
-                pass
-        except DBAPIError as error:
-            _log.error("cannot delete expired traces: %s", reason_of(error))
-        await asyncio.sleep(_SWEEP_SECONDS)
+    upkeep.cancel()
 
 
 def _with_safe_headers(app: ASGIApp) -> ASGIApp:
@@ -77,7 +66,9 @@ def _with_safe_headers(app: ASGIApp) -> ASGIApp:
 
 async def _refusal(request: Request, error: HTTPException) -> Response:
     path, query = request.scope["path"], request.scope["query_string"].decode("latin-1")
-    if path.startswith("/api/"):
+    if path.startswith("/api/") and path.endswith(trace_api.OTLP_PATH):
+        response = trace_api.otlp_refusal(request, error)
+    elif path.startswith("/api/"):
         response = api.json_response({"error": error.detail}, error.status_code)
     elif error.status_code == 401 and "authorization" not in request.headers:
         destination = quote(path) + (f"?{query}" if query else "")

@@ -60,7 +60,7 @@ def address_key(name: str) -> str:
 
 @functools.cache
 def _style() -> Markup:
-    return Markup((_TEMPLATES / "platform.css").read_text("utf-8"))
+    return Markup("".join((_TEMPLATES / name).read_text("utf-8") for name in ("platform.css", "traces.css")))
 
 
 @functools.cache

@@ -13,7 +13,6 @@ from sqlalchemy import (
     Boolean,
     Column,
     ForeignKey,
-    ForeignKeyConstraint,
     Index,
     Integer,
     LargeBinary,
@@ -134,26 +133,4 @@ sightings = Table(
     _required("name", LargeBinary),
     Column("repository_id", _SERIAL, ForeignKey("repositories.id")),
     Index("sightings_of_repository", "repository_id", "kind"),
-)
-
-traces = Table(
-    "traces",
-    metadata,
-    Column("team_id", Text, ForeignKey("teams.id"), primary_key=True),
-    Column("trace_id", Text, primary_key=True),
-    _required("received_at", BigInteger),
-    Index("traces_of_team", "team_id", "received_at", "trace_id"),
-    Index("traces_by_age", "received_at"),
-)
-
-spans = Table(
-    "spans",
-    metadata,
-    Column("team_id", Text, primary_key=True),
-    Column("trace_id", Text, primary_key=True),
-    Column("span_id", Text, primary_key=True),
-    _required("start_ns", BigInteger),
-    _required("body", LargeBinary),
-    ForeignKeyConstraint(["team_id", "trace_id"], ["traces.team_id", "traces.trace_id"], ondelete="CASCADE"),
-    Index("spans_in_order", "team_id", "trace_id", "start_ns", "span_id"),
 )

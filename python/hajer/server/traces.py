@@ -10,7 +10,8 @@ from sqlalchemy import Connection, delete, func, select, tuple_
 from hajer.payload.model import Span
 from hajer.server.database import Database, upsert
 from hajer.server.paging import Page, fetch_page
-from hajer.server.tables import DAY_MS, now_ms, spans, traces
+from hajer.server.tables import DAY_MS, now_ms
+from hajer.server.trace_tables import spans, traces
 from hajer.spans.decode import ReceivedSpan
 
 _TRACE_ID = re.compile("[0-9a-f]{32}")

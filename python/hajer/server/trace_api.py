@@ -1,0 +1,50 @@
+"""The routes under /api that take and give production traces."""
+
+from google.rpc.status_pb2 import Status
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+
+from hajer.payload.digest import payload_span
+from hajer.payload.encode import encode
+from hajer.redaction import redactor_for
+from hajer.server.api import MAX_BODY_BYTES, json_response
+from hajer.server.calls import Call, guarded
+from hajer.server.traces import store_spans
+from hajer.spans.decode import OtlpError, decode_spans
+
+OTLP_PATH = "/otel/v1/traces"
+_ATTRIBUTE_CHARS = 4096
+# Every span is kept with its resource's attributes, so a small request can stand for far more.
+_MAX_KEPT_BYTES = 4 * MAX_BODY_BYTES
+_PROTOBUF = "application/x-protobuf"
+
+
+def receive_traces(call: Call) -> Response:
+    content_type, encoding = (call.request.headers.get(f"content-{name}", "") for name in ("type", "encoding"))
+    try:
+        spans = decode_spans(call.body, content_type, encoding, MAX_BODY_BYTES)
+    except OtlpError as error:
+        raise HTTPException(error.status, str(error)) from error
+    redactor, kept, room = redactor_for(call.request.app.state.settings), [], _MAX_KEPT_BYTES
+    for span in spans:
+        kept.append((span, encode(payload_span(span, redactor, _ATTRIBUTE_CHARS))))
+        if (room := room - len(kept[-1][1])) < 0:
+            raise HTTPException(413, f"the spans would take over {_MAX_KEPT_BYTES} bytes; export smaller batches")
+    store_spans(call.database, call.access.team_id, kept)
+    # OTLP answers in the request's format, and an empty message means that every span was taken.
+    return Response(media_type=_PROTOBUF) if _in_protobuf(call.request) else json_response({})
+
+
+def otlp_refusal(request: Request, error: HTTPException) -> Response:
+    """A google.rpc.Status in the request's encoding. In JSON it also has the `error` of every other refusal."""
+    if not _in_protobuf(request):
+        return json_response({"message": error.detail, "error": error.detail}, error.status_code)
+    return Response(Status(message=error.detail).SerializeToString(), error.status_code, media_type=_PROTOBUF)
+
+
+def _in_protobuf(request: Request) -> bool:
+    return request.headers.get("content-type", "").lower().startswith(_PROTOBUF)
+
+
+ROUTES = [guarded(f"/api/teams/{{team}}{OTLP_PATH}", receive_traces, post_bytes=MAX_BODY_BYTES)]
