@@ -9,6 +9,7 @@ from sqlalchemy import Connection, false, func, insert, or_, select, update
 from hajer.errors import HajerError
 from hajer.payload.encode import encode
 from hajer.project.manifest import Manifest, Obligation
+from hajer.rules.model import Rule
 from hajer.server.accounts import checked_name
 from hajer.server.paging import Page, fetch_page
 from hajer.server.tables import now_ms, repositories, runs, sightings, teams, text_key
@@ -41,9 +42,10 @@ class Declared(NamedTuple):
     obligations: list[Obligation]
     suites: dict[str, str]
     at: int
+    tools: list[str]
+    answers: list[str]
 
 
-_STORED = ("id", "title", "workflow", "description")
 _REPOSITORIES = select(*(repositories.c[field] for field in Repository._fields))
 
 
@@ -72,7 +74,13 @@ def declared_by(connection: Connection, repository: Repository) -> Declared | No
     if stored is None:
         return None
     document = json.loads(stored)
-    return Declared([Obligation(**entry) for entry in document["obligations"]], document["suites"], document["at"])
+    # A manifest that was linked before the platform ran rules has only titles and suites.
+    obligations = [
+        Obligation(**entry | {"rules": [Rule(**rule) for rule in entry.get("rules", ())]})
+        for entry in document["obligations"]
+    ]
+    names = (document.get(key, []) for key in ("tools", "answers"))
+    return Declared(obligations, document["suites"], document["at"], *names)
 
 
 def lock_links(connection: Connection, team_id: str, *, shared: bool) -> None:
@@ -91,9 +99,12 @@ def link_repository(
     if default_branch is not None:
         changes["default_branch"] = checked_name(default_branch, "--default-branch")
     if manifest:
-        obligations = [{key: getattr(each, key) for key in _STORED} for each in manifest.obligations]
+        obligations = [
+            each._asdict() | {"rules": [rule._asdict() for rule in each.rules]} for each in manifest.obligations
+        ]
         suites = {suite.id: suite.path for suite in manifest.suites}
-        changes["manifest"] = encode({"obligations": obligations, "suites": suites, "at": now_ms()})
+        names = {"tools": manifest.tools, "answers": manifest.answers}
+        changes["manifest"] = encode({"obligations": obligations, "suites": suites, "at": now_ms()} | names)
 
     lock_links(connection, team_id, shared=False)
     if known := find_repository(connection, team_id, name):

@@ -1,5 +1,7 @@
 """The routes under /api that take and give production traces."""
 
+from collections.abc import Sequence
+
 from google.rpc.status_pb2 import Status
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -7,10 +9,11 @@ from starlette.responses import Response
 
 from hajer.payload.digest import payload_span
 from hajer.payload.encode import encode
+from hajer.payload.model import Span
 from hajer.redaction import redactor_for
+from hajer.server import traces
 from hajer.server.api import MAX_BODY_BYTES, json_response
 from hajer.server.calls import Call, guarded
-from hajer.server.traces import store_spans
 from hajer.spans.decode import OtlpError, decode_spans
 
 OTLP_PATH = "/otel/v1/traces"
@@ -31,9 +34,48 @@ def receive_traces(call: Call) -> Response:
         kept.append((span, encode(payload_span(span, redactor, _ATTRIBUTE_CHARS))))
         if (room := room - len(kept[-1][1])) < 0:
             raise HTTPException(413, f"the spans would take over {_MAX_KEPT_BYTES} bytes; export smaller batches")
-    store_spans(call.database, call.access.team_id, kept)
+    traces.store_spans(call.database, call.access.team_id, kept)
     # OTLP answers in the request's format, and an empty message means that every span was taken.
     return Response(media_type=_PROTOBUF) if _in_protobuf(call.request) else json_response({})
+
+
+def list_team_traces(call: Call) -> Response:
+    number, size = call.number("page"), call.number("limit", default=50, most=200)
+    team_id, wanted = call.access.team_id, call.request.query_params.get("session")
+    with call.database.reading() as connection:
+        page = traces.list_traces(connection, team_id, call.retention_days, number, size)
+        found = [
+            _described(trace, traces.spans_of(connection, team_id, trace, 1, trace.span_count).rows)
+            for trace in page.rows
+        ]
+    found = [each for each in found if wanted in (None, each["session"])]
+    return json_response({"traces": found, "nextPage": number + 1 if page.more else None})
+
+
+def fetch_trace(call: Call) -> Response:
+    team_id = call.access.team_id
+    with call.database.reading() as connection:
+        trace = traces.find_trace(connection, team_id, call.retention_days, call.request.path_params["trace_id"])
+        if trace is None:
+            raise HTTPException(404, "the team has no trace with this id; it never arrived, or it has expired")
+        spans = traces.spans_of(connection, team_id, trace, 1, trace.span_count).rows
+    return json_response(_described(trace, spans) | {"spans": spans})
+
+
+def _described(trace: traces.Trace, spans: Sequence[Span]) -> dict[str, object]:
+    keys = {"workflow": "hajer.workflow.id", "session": "session.id", "user": "user.id"}
+    named = {
+        name: next(filter(None, (span["attributes"].get(key) for span in spans)), None) for name, key in keys.items()
+    }
+    failed = any(span["status"] == "error" for span in spans)
+    return {
+        "traceId": trace.id,
+        "name": spans[0]["name"],
+        "startTime": spans[0]["startTime"],
+        "failed": failed,
+        "violates": [],
+        **named,
+    }
 
 
 def otlp_refusal(request: Request, error: HTTPException) -> Response:
@@ -47,4 +89,8 @@ def _in_protobuf(request: Request) -> bool:
     return request.headers.get("content-type", "").lower().startswith(_PROTOBUF)
 
 
-ROUTES = [guarded(f"/api/teams/{{team}}{OTLP_PATH}", receive_traces, post_bytes=MAX_BODY_BYTES)]
+ROUTES = [
+    guarded(f"/api/teams/{{team}}{OTLP_PATH}", receive_traces, post_bytes=MAX_BODY_BYTES),
+    guarded("/api/teams/{team}/traces", list_team_traces),
+    guarded("/api/teams/{team}/traces/{trace_id}", fetch_trace),
+]
