@@ -59,6 +59,7 @@ def _side(side: Side | None) -> dict[str, Any] | None:
     return {
         "passed": side.passes,
         "total": len(side.results),
+        "replayed": side.replayed,
         "tokens": side.tokens,
         "cost": side.cost,
         "latencyMs": side.latency_ms,

@@ -33,6 +33,6 @@ def command(everywhere: bool, as_json: bool) -> None:
 
 def _row(head: RunHead) -> tuple[str, ...]:
     started = datetime.fromisoformat(head["createdAt"]).astimezone().strftime("%Y-%m-%d %H:%M:%S")
-    passed = f"{head['stats']['passed']}/{head['stats']['total']}"
+    passed = f"{head['stats']['passed']}/{head['stats']['total']}" + (" (replayed)" if head.get("replayed") else "")
     commit = f"{(head['commitSha'] or '')[:7]} {head['branch'] or ''}".strip()
     return head["runId"], started, head["suite"], head["status"], passed, head["partial"] or "", commit, head["project"]

@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterable
+from typing import TypedDict
 
 from hajer.payload.model import Payload, Result
 
@@ -10,6 +11,12 @@ _NOTE = "[I_REPLAYED] "
 # promptIdx:first testIdx-last testIdx
 _RANGE = re.compile("([0-9]{1,9}):([0-9]{1,9})-([0-9]{1,9})")
 _RANGES_A_NOTE = 50
+
+
+class _Noted(TypedDict):
+    """A payload, or its warnings while it is being built."""
+
+    warnings: list[str]
 
 
 def replayed_notes(results: Iterable[Result]) -> list[str]:
@@ -30,7 +37,7 @@ def is_replayed_note(warning: str) -> bool:
 class Replayed:
     """`result in Replayed(payload)`. It is false as a whole where no result was replayed."""
 
-    def __init__(self, payload: Payload) -> None:
+    def __init__(self, payload: _Noted) -> None:
         words = (word for note in filter(is_replayed_note, payload["warnings"]) for word in note.split())
         self._ranges = sorted(tuple(map(int, match.groups())) for match in filter(None, map(_RANGE.fullmatch, words)))
 
@@ -41,3 +48,8 @@ class Replayed:
         prompt, test = result["promptIdx"], result["testIdx"]
         at = bisect_right(self._ranges, (prompt, test + 1))
         return at > 0 and self._ranges[at - 1][0] == prompt and test <= self._ranges[at - 1][2]
+
+
+def count_replayed(payload: Payload) -> int:
+    replayed = Replayed(payload)
+    return sum(result in replayed for result in payload["results"]) if replayed else 0

@@ -1,8 +1,10 @@
 """A run's totals and status, from its results."""
 
 from collections import Counter
+from collections.abc import Iterable
 
-from hajer.payload.model import Result, Stats, Status, TokenUsage
+from hajer.payload.model import Payload, Result, Stats, Status, TokenUsage
+from hajer.payload.replays import Replayed
 
 
 class Totals:
@@ -13,8 +15,10 @@ class Totals:
         self._usage: TokenUsage | None = None
         self._cost: float | None = None
 
-    def add(self, result: Result) -> None:
+    def add(self, result: Result, *, replayed: bool = False) -> None:
         self._outcomes[result["outcome"]] += 1
+        if replayed:
+            return  # It spent nothing.
         self._usage = add_usage(self._usage, result["tokenUsage"])
         if result["cost"] is not None:
             self._cost = (self._cost or 0) + result["cost"]
@@ -37,6 +41,15 @@ class Totals:
         if self._outcomes["failed"]:
             return "failed"
         return "errored" if self._outcomes["errored"] else "passed"
+
+
+def totals_of(payloads: Iterable[Payload]) -> Totals:
+    totals = Totals()
+    for payload in payloads:
+        replayed = Replayed(payload)
+        for result in payload["results"]:
+            totals.add(result, replayed=result in replayed)
+    return totals
 
 
 def add_usage(left: TokenUsage | None, right: TokenUsage | None) -> TokenUsage | None:

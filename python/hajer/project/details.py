@@ -3,12 +3,13 @@
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, TypedDict, cast
+from typing import Any, NotRequired, TypedDict, cast
 
 from hajer.files import write_atomically
 from hajer.payload.encode import encode
 from hajer.payload.model import Payload, Stats, Status
 from hajer.payload.notes import partial_reason, suite_of
+from hajer.payload.replays import count_replayed
 
 NAME = "details.jsonl"
 
@@ -26,6 +27,8 @@ class RunHead(TypedDict):
     branch: str | None
     commitSha: str | None
     stats: Stats
+    # How many results were replayed. Left out when none was.
+    replayed: NotRequired[int]
 
 
 class ResultDetails(TypedDict):
@@ -53,6 +56,8 @@ def write_details(folder: Path, project: Path, payload: Payload, results: Iterab
         "commitSha": git["commitSha"] if git else None,
         "stats": payload["stats"],
     }
+    if replayed := count_replayed(payload):
+        head["replayed"] = replayed
     write_atomically(folder / NAME, (encode(line) + b"\n" for lines in ([head], results) for line in lines))
 
 

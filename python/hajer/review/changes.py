@@ -60,7 +60,8 @@ def notable(comparison: Comparison) -> list[Entry]:
 def outcome_move(test: TestChange) -> str:
     """Such as `passed → failed` or `5/5 → 4/5 (p = 0.5)`."""
     move = " → ".join(
-        side.results[0]["outcome"] if len(side.results) == 1 else f"{side.passes}/{len(side.results)}"
+        (side.results[0]["outcome"] if len(side.results) == 1 else f"{side.passes}/{len(side.results)}")
+        + (" (replayed)" if side.replayed else "")
         for side in (test.base, test.head)
         if side
     )

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from hajer.errors import HajerError
 from hajer.payload.model import Payload, Provider, Result
 from hajer.payload.notes import partial_reason, repeats_of, shard_of, suite_of
+from hajer.payload.replays import count_replayed
 from hajer.review.coverage import evidence_of, obligations_of
 from hajer.review.flakiness import Test, Variant, group_tests, is_unnamed
 from hajer.review.lineup import line_up
@@ -19,22 +20,28 @@ CHANGES: tuple[Change, ...] = ("regressed", "fixed", "added", "removed", "unchan
 
 
 class Side(NamedTuple):
-    """A test's rows in one run. Tokens, cost and latency are means over the rows that have them."""
+    """A test's rows in one run. Tokens, cost and latency are means over the `live` rows that have them."""
 
     results: list[Result]
     passes: int
+    # The rows that were not replayed.
+    live: list[Result]
+
+    @property
+    def replayed(self) -> int:
+        return len(self.results) - len(self.live)
 
     @property
     def tokens(self) -> float | None:
-        return _mean([usage["total"] for result in self.results if (usage := result["tokenUsage"])])
+        return _mean([usage["total"] for result in self.live if (usage := result["tokenUsage"])])
 
     @property
     def cost(self) -> float | None:
-        return _mean([result["cost"] for result in self.results])
+        return _mean([result["cost"] for result in self.live])
 
     @property
     def latency_ms(self) -> float | None:
-        return _mean([result["latencyMs"] for result in self.results])
+        return _mean([result["latencyMs"] for result in self.live])
 
 
 class TestChange(NamedTuple):
@@ -125,6 +132,9 @@ def _notes(suite: str, base_run: Run | None, head_run: Run | None) -> list[str]:
         return [f"suite {suite}: base and head are the same run"]
     sides = (("base", partial_reason(base)), ("head", partial_reason(head)))
     notes = [f"the {side} is partial ({reason})" for side, reason in sides if reason]
+    for side, payload in (("base", base), ("head", head)):
+        if replayed := count_replayed(payload):
+            notes.append(f"the {side} has {counted(replayed, 'replayed result')}, left out of tokens, cost and latency")
     if (before := repeats_of(base).default) != (after := repeats_of(head).default):
         notes.append(f"each test ran {counted(before, 'time')} in the base and {counted(after, 'time')} in the head")
     if any(map(is_unnamed, head["results"])):
@@ -158,7 +168,8 @@ def _grouped(run: Run | None, detailed: bool) -> tuple[list[Test], list[Result]]
 
 
 def _side(test: Test, results: list[Result]) -> Side:
-    return Side([results[row] for variant in test.variants for row in variant.rows], test.passes)
+    live = [results[row] for variant in test.variants for row in variant.rows if row not in variant.replayed]
+    return Side([results[row] for row in test.rows], test.passes, live)
 
 
 def _pairs(
@@ -186,12 +197,12 @@ def _paired(old: list[Variant], new: list[Variant]) -> list[tuple[Variant, Varia
     if len(old) != len(new):
         old, new = (sorted(side, key=lambda variant: variant.rate) for side in (old, new))
         # A new variant is held to a clean record, so that its failure counts.
-        old += [Variant(variant.rows, len(variant.rows)) for variant in new[len(old) :]]
+        old += [variant._replace(passes=len(variant.rows)) for variant in new[len(old) :]]
     return list(zip(old, new, strict=False))
 
 
 def _verdict(pairs: list[tuple[Variant, Variant]]) -> tuple[Change, bool, float | None]:
-    moves = [(old.passes, len(old.rows), new.passes, len(new.rows)) for old, new in pairs if old.rate != new.rate]
+    moves = [(*old.sample, *new.sample) for old, new in pairs if old.rate != new.rate]
     if not moves:
         return "unchanged", False, None
     backwards = [(move[2], move[3], move[0], move[1]) for move in moves]

@@ -5,6 +5,7 @@ from typing import Any
 
 from hajer.payload.model import Result
 from hajer.payload.notes import is_note, partial_reason, suite_of
+from hajer.payload.replays import Replayed
 from hajer.review.flakiness import Test
 from hajer.review.phrases import names_of, pass_rate, suite_name, tally
 from hajer.review.problems import find_problems, place_of
@@ -55,7 +56,7 @@ def run_json(run: Run, tests: list[Test]) -> dict[str, Any]:
     payload, results = run.payload, []
     rates = []
     for test in tests:
-        rows = test.rows
+        rows, replayed = test.rows, test.replayed
         rates.append(
             {
                 "testCaseId": test.id,
@@ -70,9 +71,8 @@ def run_json(run: Run, tests: list[Test]) -> dict[str, Any]:
         for row in rows:
             result, details = payload["results"][row], run.details[row] if run.details else None
             spans = [{"depth": depth, **span} for depth, span in span_tree(result["spans"])]
-            results.append(
-                {**result, "spans": spans, **{key: details and details.get(key) for key in ("file", "line", "vars")}}
-            )
+            source = {key: details and details.get(key) for key in ("file", "line", "vars")}
+            results.append({**result, "spans": spans, "replayed": row in replayed, **source})
     return {
         **payload,
         "suite": suite_of(payload),
@@ -106,7 +106,8 @@ def _result_lines(run: Run, row: int, name: str, color: bool) -> list[str]:
         "vars": details and details["vars"] and json.dumps(details["vars"], ensure_ascii=False),
         "took": ", ".join(str(cost) for cost in costs if cost),
     }
-    lines = [f"{paint(result['outcome'].upper(), color)} {one_line(name, 300)}"]
+    replayed = " (replayed)" if result in Replayed(run.payload) else ""
+    lines = [f"{paint(result['outcome'].upper(), color)} {one_line(name, 300)}{replayed}"]
     lines += [f"  {key:<9} {one_line(str(value), 2000)}" for key, value in facts.items() if value]
     if (error := result["error"]) and all(error != one["reason"] for one in result["assertions"]):
         lines += ["  error", *indented(error, "    | ")]

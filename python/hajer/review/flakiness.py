@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from hajer.payload.findings import has_failed_rule
 from hajer.payload.model import Payload, Provider, Result
 from hajer.payload.notes import repeats_of
+from hajer.payload.replays import Replayed
 from hajer.project.details import ResultDetails
 from hajer.review.layout import noted_variants
 
@@ -20,10 +21,18 @@ class Variant(NamedTuple):
 
     rows: list[int]
     passes: int
+    # Those of the rows that rest on recorded model calls.
+    replayed: frozenset[int] = frozenset()
+
+    @property
+    def sample(self) -> tuple[int, int]:
+        """Passes and trials. A replay draws nothing new from the model, so its repeats are one trial."""
+        return (int(self.passes == len(self.rows)), 1) if self.replayed else (self.passes, len(self.rows))
 
     @property
     def rate(self) -> float:
-        return self.passes / len(self.rows)
+        passes, trials = self.sample
+        return passes / trials
 
 
 class Test(NamedTuple):
@@ -45,6 +54,10 @@ class Test(NamedTuple):
     @property
     def passes(self) -> int:
         return sum(variant.passes for variant in self.variants)
+
+    @property
+    def replayed(self) -> frozenset[int]:
+        return frozenset().union(*(variant.replayed for variant in self.variants))
 
     @property
     def stability(self) -> Stability:
@@ -92,6 +105,10 @@ def group_tests(payload: Payload, details: list[ResultDetails] | None = None) ->
     if any(name is None for name, _ in groups):
         rank = {row: index for index, row in enumerate(order)}
         tests.sort(key=lambda test: rank[test.variants[0].rows[0]])
+    if replayed := Replayed(payload):
+        marked = frozenset(row for row, result in enumerate(results) if result in replayed)
+        for test in tests:
+            test.variants[:] = [one._replace(replayed=marked.intersection(one.rows)) for one in test.variants]
     return tests
 
 

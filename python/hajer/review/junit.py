@@ -6,6 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from hajer.payload.model import Result
 from hajer.payload.notes import partial_reason, suite_of
+from hajer.payload.replays import Replayed
 from hajer.review.compare import compare_runs
 from hajer.review.flakiness import group_tests
 from hajer.review.phrases import names_of
@@ -40,13 +41,15 @@ def _suite(run: Run, changes: dict[int, str]) -> Element:
     name = one_line(suite_of(payload), 1000) or "hajer"
     time = _seconds(payload["stats"]["durationMs"])
     suite = Element("testsuite", name=name, timestamp=payload["createdAt"][:19], time=time, skipped="0")
-    _add_properties(suite, {"runId": payload["runId"], "partial": partial_reason(payload)})
+    replayed = Replayed(payload)
+    _add_properties(
+        suite, {"runId": payload["runId"], "partial": partial_reason(payload), "replayed": "true" if replayed else None}
+    )
     for row, case_name in _case_names(run):
         result = payload["results"][row]
         case = SubElement(suite, "testcase", name=case_name, classname=name, time=_seconds(result["latencyMs"]))
         case.tail = "\n"
-        if change := changes.get(id(result)):
-            _add_properties(case, {"change": change})
+        _add_properties(case, {"change": changes.get(id(result)), "replayed": "true" if result in replayed else None})
         if result["outcome"] != "passed":
             _add_failure(case, result, place_of(run, row))
     if payload["status"] == "aborted":
@@ -86,10 +89,8 @@ def _add_failure(case: Element, result: Result, place: Place | None) -> None:
 
 
 def _add_properties(parent: Element, values: dict[str, str | None]) -> None:
-    properties = SubElement(parent, "properties")
-    for name, value in values.items():
-        if value:
-            SubElement(properties, "property", name=name, value=value)
+    if known := [Element("property", name=name, value=value) for name, value in values.items() if value]:
+        SubElement(parent, "properties").extend(known)
 
 
 def _seconds(milliseconds: int | None) -> str:

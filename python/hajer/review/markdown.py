@@ -9,7 +9,16 @@ from hajer.review import changes
 from hajer.review.compare import Comparison, compare_runs
 from hajer.review.coverage import Coverage, project_coverage
 from hajer.review.flakiness import Test, group_tests
-from hajer.review.phrases import coverage_gaps, coverage_phrase, names_of, pass_rate, some, suite_name, tally
+from hajer.review.phrases import (
+    coverage_gaps,
+    coverage_phrase,
+    names_of,
+    pass_rate,
+    replay_phrase,
+    some,
+    suite_name,
+    tally,
+)
 from hajer.review.problems import Problem, find_problems, place_of, reasons_of
 from hajer.review.run import Run
 from hajer.review.steps import tools_of
@@ -28,6 +37,8 @@ def render_markdown(
     """`most_rows` caps each table of tests."""
     grouped = [(run, group_tests(run.payload, run.details)) for run in runs]
     blocks = [f"## Hajer: {tally([run.payload for run in runs])}", _suites(runs)]
+    if replayed := replay_phrase([run.payload for run in runs]):
+        blocks.append(f"{replayed}.")
     if baseline is not None:
         blocks += _comparison(compare_runs(baseline, runs), most_rows)
     for run, tests in grouped:

@@ -8,7 +8,8 @@ from datetime import datetime
 from hajer.errors import HajerError
 from hajer.payload.model import Payload, Result
 from hajer.payload.notes import Shard, is_rows_note, repeats_of, shard_note, shard_of, suite_of
-from hajer.payload.totals import Totals
+from hajer.payload.replays import Replayed, is_replayed_note, replayed_notes
+from hajer.payload.totals import totals_of
 from hajer.review.flakiness import is_unnamed
 from hajer.review.run import Run
 
@@ -87,14 +88,14 @@ def _incompleteness(shards: list[tuple[Run, Shard]]) -> str | None:
 
 
 def _join(payloads: list[Payload], shard_notes: set[str]) -> Payload:
-    results, renumbered = _results(payloads)
-    totals = Totals()
-    for result in results:
-        totals.add(result)
+    results, replayed, renumbered = _results(payloads)
+    totals = totals_of(payloads)
     aborted = [payload for payload in payloads if payload["status"] == "aborted"]
     codes = [code for payload in aborted or payloads if (code := payload["engineExitCode"]) is not None]
     durations = [time for payload in payloads if (time := payload["stats"]["durationMs"]) is not None]
-    warnings = dict.fromkeys(warning for payload in payloads for warning in payload["warnings"])
+    warnings = dict.fromkeys(
+        warning for payload in payloads for warning in payload["warnings"] if not is_replayed_note(warning)
+    )
     merged = next(payload for payload in payloads if payload["results"]).copy()
     merged["runId"] = "evalrun_" + hashlib.sha256(" ".join(one["runId"] for one in payloads).encode()).hexdigest()[:32]
     merged["createdAt"] = min((payload["createdAt"] for payload in payloads), key=datetime.fromisoformat)
@@ -105,20 +106,28 @@ def _join(payloads: list[Payload], shard_notes: set[str]) -> Payload:
         merged["git"] = {**git, "dirty": True}
     merged["stats"] = totals.stats(max(durations, default=None))  # Shards run side by side.
     merged["warnings"] = [one for one in warnings if one not in shard_notes and not (renumbered and is_rows_note(one))]
+    merged["warnings"] += replayed_notes(replayed)
     merged["results"] = results
     return merged
 
 
-def _results(payloads: list[Payload]) -> tuple[list[Result], bool]:
-    """Rows keep their testIdx unless two shards use the same one; then each shard is numbered after the last."""
+def _results(payloads: list[Payload]) -> tuple[list[Result], list[Result], bool]:
+    """All the rows, those that were replayed, and whether they were renumbered.
+
+    Rows keep their testIdx unless two shards use the same one; then each shard is numbered after the last.
+    """
     indexes = [{result["testIdx"] for result in payload["results"]} for payload in payloads]
     clash = sum(map(len, indexes)) != len(set().union(*indexes))
     results: list[Result] = []
+    replayed: list[Result] = []
     offset = 0
     for payload, used in zip(payloads, indexes, strict=True):
-        results += [_moved(result, offset) for result in payload["results"]] if offset else payload["results"]
+        moved = [_moved(result, offset) for result in payload["results"]] if offset else payload["results"]
+        results += moved
+        if noted := Replayed(payload):
+            replayed += [new for old, new in zip(payload["results"], moved, strict=True) if old in noted]
         offset += max(used, default=-1) + 1 if clash else 0
-    return sorted(results, key=lambda result: (result["testIdx"], result["promptIdx"])), clash
+    return sorted(results, key=lambda result: (result["testIdx"], result["promptIdx"])), replayed, clash
 
 
 def _moved(result: Result, offset: int) -> Result:

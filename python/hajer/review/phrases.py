@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from hajer.payload.model import Payload, Provider, Status
 from hajer.payload.notes import partial_reason, suite_of
+from hajer.payload.replays import Replayed, count_replayed
 from hajer.review.coverage import Coverage
 from hajer.review.flakiness import Test
 from hajer.text import counted
@@ -26,7 +27,14 @@ def tally(payloads: Sequence[Payload]) -> str:
 
 def suite_name(payload: Payload) -> str:
     reason = partial_reason(payload)
-    return (suite_of(payload) or "(unnamed)") + (f" (partial: {reason})" if reason else "")
+    name = (suite_of(payload) or "(unnamed)") + (f" (partial: {reason})" if reason else "")
+    return name + (" (replayed)" if Replayed(payload) else "")
+
+
+def replay_phrase(payloads: Sequence[Payload]) -> str:
+    """Empty when no result was replayed."""
+    replayed, total = sum(map(count_replayed, payloads)), sum(len(payload["results"]) for payload in payloads)
+    return f"{replayed:,} of {counted(total, 'result')} replayed from recorded model calls" if replayed else ""
 
 
 def namer(columns: Sequence[tuple[Provider, int]]) -> Callable[[str, Provider, int], str]:
@@ -54,7 +62,11 @@ def is_repeated(test: Test) -> bool:
 
 
 def pass_rate(test: Test) -> str:
-    """Such as `4/5 passed`; empty for a test of one row."""
+    """Such as `4/5 passed` or `4/5 passed, replayed`; empty for a test of one live row."""
+    return ", ".join(filter(None, (_passes(test), "replayed" if test.replayed else "")))
+
+
+def _passes(test: Test) -> str:
     variants, rows = test.variants, len(test.rows)
     if rows == 1:
         return ""

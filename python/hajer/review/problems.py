@@ -38,9 +38,7 @@ def find_problems(run: Run, tests: list[Test]) -> list[Problem]:
         worst = min(test.variants, key=lambda variant: variant.rate)
         if worst.rate < 1:
             row = next(row for row in worst.rows if results[row]["outcome"] != "passed")
-            problems.append(
-                Problem(test, name, "flaky" if worst.passes else results[row]["outcome"], row, results[row])
-            )
+            problems.append(Problem(test, name, "flaky" if worst.rate else results[row]["outcome"], row, results[row]))
     return sorted(problems, key=lambda problem: problem.verdict == "flaky")
 
 

@@ -8,7 +8,7 @@ from hajer.payload.model import Payload
 from hajer.project.manifest import Manifest
 from hajer.review.coverage import project_coverage
 from hajer.review.flakiness import Test, group_tests
-from hajer.review.phrases import coverage_phrase, is_repeated, names_of, pass_rate, some, tally
+from hajer.review.phrases import coverage_phrase, is_repeated, names_of, pass_rate, replay_phrase, some, tally
 from hajer.review.problems import Problem, find_problems, place_of, reasons_of
 from hajer.review.run import Run
 from hajer.review.steps import tools_of
@@ -20,7 +20,7 @@ MOST_RATES = 50
 
 
 def suite_report(run: Run, manifest: Manifest | None, *, color: bool) -> list[str]:
-    """The tests that did not pass, and pass rates when tests were repeated. Empty for a plain run that passed."""
+    """The tests that did not pass, pass rates of repeats, and what was replayed. Empty for a plain run that passed."""
     tests = group_tests(run.payload, run.details)
     problems = find_problems(run, tests)
     titles = {obligation.id: obligation.title for obligation in manifest.obligations} if manifest else {}
@@ -33,6 +33,8 @@ def suite_report(run: Run, manifest: Manifest | None, *, color: bool) -> list[st
         lines += [f"{more} did not pass; `hajer show {run.payload['runId']}` lists them all", ""]
     if any(map(is_repeated, tests)):
         lines += [*_pass_rates(run, tests, color), ""]
+    if replayed := replay_phrase([run.payload]):
+        lines.append(replayed)
     return lines
 
 

@@ -10,6 +10,7 @@ from hajer._version import __version__
 from hajer.engine import pin
 from hajer.payload.model import Git, Payload, Result
 from hajer.payload.notes import Shard, Stretch, partial_note, repeat_note, rows_notes, shard_note
+from hajer.payload.replays import Replayed
 from hajer.payload.totals import Totals
 from hajer.protocol import Plan
 from hajer.redaction import Redactor
@@ -30,13 +31,13 @@ class Facts(NamedTuple):
 def build_payload(job: Job, request: Request, session: Session, facts: Facts, redactor: Redactor) -> Payload:
     plan = session.plan
     results = session.results.finish() if session.results is not None else []
-    totals = Totals()
-    for result in results:
-        totals.add(result)
     empty_shard = facts.finished and not results and request.shard
     description = (plan and plan["description"]) or job.description
     warnings = [*(plan["warnings"] if plan else [])[:MAX_WARNINGS], *session.warnings()[:MAX_WARNINGS]]
     notes = _notes(plan, request, results) if plan else []
+    totals, replayed = Totals(), Replayed({"warnings": warnings + notes})
+    for result in results:
+        totals.add(result, replayed=result in replayed)
     return {
         "schemaVersion": 1,
         "runId": facts.run_id,

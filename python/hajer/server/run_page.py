@@ -55,7 +55,7 @@ def run_page(call: Call) -> Response:
         changes=page_of(notable(comparison) if comparison else [], call.number("changes"), 25),
         stats=stats,
         headline=overview.headline(stats, run.summary["status"]),
-        tiles=overview.tiles(stats, coverage, comparison),
+        tiles=overview.tiles(head, stats, coverage, comparison),
         filters=filters,
         query=query,
         results=results,

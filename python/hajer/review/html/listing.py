@@ -46,7 +46,8 @@ def _entries(run: Run, changes: dict[int, TestChange], name_suite: bool) -> Iter
     name_provider = len({_provider(result) for result in results}) > 1
     name_prompt = any(test.prompt for test in tests)
     for test in tests:
-        for place, (rows, passes) in enumerate(test.variants, 1):
+        for place, variant in enumerate(test.variants, 1):
+            rows, passes, replayed = variant
             for row in rows:
                 result = results[row]
                 labels = [suite] if name_suite and suite else []
@@ -58,8 +59,10 @@ def _entries(run: Run, changes: dict[int, TestChange], name_suite: bool) -> Iter
                     labels.append(f"variant {place}")
                 if len(rows) > 1:
                     labels.append(f"{passes}/{len(rows)} repeats passed")
+                if row in replayed:
+                    labels.append("replayed")
                 details = run.details[row] if run.details else None
-                yield Entry(result, details, suite, labels, 0 < passes < len(rows), changes.get(id(result)))
+                yield Entry(result, details, suite, labels, 0 < variant.rate < 1, changes.get(id(result)))
 
 
 def _provider(result: Result) -> str:

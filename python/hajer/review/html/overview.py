@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from hajer.payload.model import Stats, Status
 from hajer.payload.notes import suite_of
-from hajer.payload.totals import Totals
+from hajer.payload.replays import count_replayed
+from hajer.payload.totals import totals_of
 from hajer.review.compare import Comparison
 from hajer.review.coverage import Coverage
 from hajer.review.html.figures import duration, moment, money, number, percent
@@ -23,10 +24,7 @@ class Tile(NamedTuple):
 
 
 def totals(runs: list[Run]) -> tuple[Stats, Status]:
-    added = Totals()
-    for run in runs:
-        for result in run.payload["results"]:
-            added.add(result)
+    added = totals_of(run.payload for run in runs)
     durations = [taken for run in runs if (taken := run.payload["stats"]["durationMs"]) is not None]
     finished = all(run.payload["status"] != "aborted" for run in runs)
     return added.stats(sum(durations) if durations else None), added.status(finished=finished)
@@ -59,7 +57,7 @@ def _names(names: list[str]) -> str:
     return some(list(dict.fromkeys(filter(None, names))), 5)
 
 
-def tiles(stats: Stats, coverage: Coverage, comparison: Comparison | None) -> list[Tile]:
+def tiles(runs: list[Run], stats: Stats, coverage: Coverage, comparison: Comparison | None) -> list[Tile]:
     found = [Tile("Pass rate", percent(stats["passed"], stats["total"]), f"{stats['passed']:,} of {stats['total']:,}")]
     if coverage.obligations:
         failing, untested = coverage.number("failing"), coverage.number("untested")
@@ -74,12 +72,15 @@ def tiles(stats: Stats, coverage: Coverage, comparison: Comparison | None) -> li
         found.append(
             Tile("Regressions", number(len(comparison.having("regressed"))), note or "since the baseline", state)
         )
+    if replayed := sum(count_replayed(run.payload) for run in runs):
+        found.append(Tile("Replayed", f"{replayed:,} of {stats['total']:,}", "from recorded model calls"))
+    live = stats["total"] - replayed
     if stats["durationMs"] is not None:
         found.append(Tile("Duration", duration(stats["durationMs"])))
     if (usage := stats["tokenUsage"]) and usage["total"]:
-        found.append(Tile("Tokens", number(usage["total"]), f"{number(usage['total'] // stats['total'])} a result"))
+        found.append(Tile("Tokens", number(usage["total"]), f"{number(usage['total'] // live)} a result"))
     if stats["cost"]:
-        found.append(Tile("Cost", money(stats["cost"]), f"{money(stats['cost'] / stats['total'])} a result"))
+        found.append(Tile("Cost", money(stats["cost"]), f"{money(stats['cost'] / live)} a result"))
     return found
 
 

@@ -53,7 +53,7 @@ def render_html(runs: list[Run], manifest: Manifest | None, baseline: list[Run] 
         headline=overview.headline(stats, status),
         subtitle=overview.subtitle(runs),
         baseline_subtitle=overview.subtitle(baseline or []),
-        tiles=overview.tiles(stats, coverage, comparison),
+        tiles=overview.tiles(runs, stats, coverage, comparison),
         stats=stats,
         status=status,
         coverage=coverage,
