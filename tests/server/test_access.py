@@ -27,7 +27,11 @@ class Owner(NamedTuple):
         names = {"run_id": self.run_id, "trace_id": TRACE, "owner": "acme", "name": "shop"}
         spans = [otlp_span(TRACE, 9, "intruding")]
         body = {"resourceSpans": [{"scopeSpans": [{"spans": spans}]}]} if "otel" in path else self.rival()
-        address = path.format(team=team_id or self.team.id, **names) + "?suite=private&repository=acme/shop"
+        address = (
+            path.format(team=team_id or self.team.id, **names)
+            + "?suite=private&repository=acme/shop"
+            + "&id=private" * ("session" in path)
+        )
         return client.request(method, address, json=body if method == "POST" else None, **options)
 
     def rival(self):
@@ -42,7 +46,7 @@ def owner(server):
     team = server.team()
     team.link(manifest=Manifest(Path(), [], [Obligation("obl_private", "private", "wf", None)]))
     team.upload(make_run(git=None, suiteId="private"))
-    team.export(otlp_span(TRACE, name="private"))
+    team.export(otlp_span(TRACE, name="private", **{"session.id": "private"}))
     run = make_run([make_result("private", obligationIds=["obl_private"])], suiteId="private")
     return Owner(team, team.upload(run)["runId"])
 

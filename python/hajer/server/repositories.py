@@ -13,6 +13,7 @@ from hajer.rules.model import Rule
 from hajer.server.accounts import checked_name
 from hajer.server.paging import Page, fetch_page
 from hajer.server.tables import now_ms, repositories, runs, sightings, teams, text_key
+from hajer.server.trace_queue import start_backlog
 
 _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9._-]{0,99}/(?!\.\.?$)[A-Za-z0-9._-]{1,100}")
 _GITHUB_REMOTE = re.compile(
@@ -42,8 +43,6 @@ class Declared(NamedTuple):
     obligations: list[Obligation]
     suites: dict[str, str]
     at: int
-    tools: list[str]
-    answers: list[str]
 
 
 _REPOSITORIES = select(*(repositories.c[field] for field in Repository._fields))
@@ -71,16 +70,17 @@ def list_repositories(connection: Connection, team_id: str, number: int, size: i
 
 def declared_by(connection: Connection, repository: Repository) -> Declared | None:
     stored = connection.scalar(select(repositories.c.manifest).where(repositories.c.id == repository.id))
-    if stored is None:
-        return None
+    return None if stored is None else read_declared(stored)
+
+
+def read_declared(stored: bytes) -> Declared:
     document = json.loads(stored)
     # A manifest that was linked before the platform ran rules has only titles and suites.
     obligations = [
         Obligation(**entry | {"rules": [Rule(**rule) for rule in entry.get("rules", ())]})
         for entry in document["obligations"]
     ]
-    names = (document.get(key, []) for key in ("tools", "answers"))
-    return Declared(obligations, document["suites"], document["at"], *names)
+    return Declared(obligations, document["suites"], document["at"])
 
 
 def lock_links(connection: Connection, team_id: str, *, shared: bool) -> None:
@@ -103,11 +103,14 @@ def link_repository(
             each._asdict() | {"rules": [rule._asdict() for rule in each.rules]} for each in manifest.obligations
         ]
         suites = {suite.id: suite.path for suite in manifest.suites}
-        names = {"tools": manifest.tools, "answers": manifest.answers}
-        changes["manifest"] = encode({"obligations": obligations, "suites": suites, "at": now_ms()} | names)
+        changes["manifest"] = encode({"obligations": obligations, "suites": suites, "at": now_ms()})
 
     lock_links(connection, team_id, shared=False)
-    if known := find_repository(connection, team_id, name):
+    known = find_repository(connection, team_id, name)
+    before = known and declared_by(connection, known)
+    if manifest and _ruled(manifest.obligations) - _ruled(before.obligations if before else []):
+        start_backlog(connection, team_id)
+    if known:
         connection.execute(update(repositories).where(repositories.c.id == known.id).values(changes))
     else:
         new = {"team_id": team_id, "lower_name": lower_name, "default_branch": "main"}
@@ -115,6 +118,10 @@ def link_repository(
     repository = find_repository(connection, team_id, name)
     assert repository
     return repository, _attach_runs(connection, repository)
+
+
+def _ruled(obligations: list[Obligation]) -> set[object]:
+    return {(each.id, each.workflow, *each.rules) for each in obligations if each.rules}
 
 
 def _attach_runs(connection: Connection, repository: Repository) -> int:

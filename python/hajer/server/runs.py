@@ -15,6 +15,7 @@ from hajer.server.outline import Summary, mark_tests, summarize, tally_obligatio
 from hajer.server.paging import Page, fetch_page
 from hajer.server.repositories import Origin, lock_links, match_repository, origin_of
 from hajer.server.tables import now_ms, repositories, run_contents, runs, sightings, text_key
+from hajer.server.trace_tests import store_sources
 
 Receipt = Literal["stored", "same", "different"]
 
@@ -73,6 +74,7 @@ def store_run(database: Database, team_id: str, body: bytes) -> tuple[Receipt, S
         )
         if new_id is not None:
             connection.execute(insert(run_contents), {"id": new_id, **contents})
+            store_sources(connection, new_id, payload)
             connection.execute(upsert(connection, sightings).on_conflict_do_nothing(), [row | place for row in seen])
         stored = find_run(connection, team_id, payload["runId"])
     assert stored
