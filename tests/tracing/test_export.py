@@ -1,12 +1,15 @@
 import base64
+import json
 import shutil
 import ssl
 import subprocess
 import threading
+import time
 import tracemalloc
 
 import pytest
 from opentelemetry import trace
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import SpanProcessor
 
@@ -131,6 +134,42 @@ def test_retry_after_is_waited_for(platform):
     emit()
     assert hajer.flush(10_000)
     assert platform.requests[1].at - platform.requests[0].at >= 1
+
+
+@pytest.mark.parametrize("form", ["%a, %d %b %Y %H:%M:%S GMT", "%A, %d-%b-%y %H:%M:%S GMT", "%a %b %d %H:%M:%S %Y"])
+def test_retry_after_may_be_a_date(platform, form):
+    dates = [time.strftime(form, time.gmtime(time.time() + ahead)) for ahead in (600, -600)]
+    platform.script = [reply(503, **{"Retry-After": date}) for date in (*dates, "soon")]
+    waits = [destination.Destination(load_settings()).post(b"").retry_after for _ in range(3)]
+    assert waits == [pytest.approx(600, abs=60), 0, 0]
+
+
+def in_protobuf(rejected, message):
+    answer = ExportTraceServiceResponse(partial_success={"rejected_spans": rejected, "error_message": message})
+    return reply(200, answer.SerializeToString(), **{"Content-Type": "application/x-protobuf"})
+
+
+def in_json(rejected, message):
+    answer = {"partialSuccess": {"rejectedSpans": str(rejected), "errorMessage": message}}
+    return reply(200, json.dumps(answer).encode(), **{"Content-Type": "application/json; charset=utf-8"})
+
+
+@pytest.mark.parametrize("partial", [in_protobuf, in_json])
+def test_a_partial_success_is_a_loss_and_is_not_retried(platform, caplog, partial):
+    platform.script = [partial(1, f"too old\n{API_KEY}"), partial(0, "slow down"), partial(0, ""), reply(200, b"OK")]
+    assert [emit() or hajer.flush() for _ in range(4)] == [False, True, True, True]
+    assert len(platform.requests) == 4
+    assert caplog.messages == [
+        "hajer: spans were not exported: the server rejected some (too old [redacted:API_KEY]); check the server",
+        "hajer: the server took the spans, with a warning: slow down",
+    ]
+
+
+@pytest.mark.parametrize("answer", [reply(200, b"", **{"Content-Length": 9}), drip(b"HTTP/1.1 200 OK\r\n\r\n")])
+def test_a_success_that_breaks_off_is_neither_trusted_nor_retried(platform, monkeypatch, answer):
+    monkeypatch.setattr(destination, "_REQUEST_SECONDS", 0.5)
+    platform.script = [answer]
+    assert (emit() or hajer.flush(), len(platform.requests)) == (False, 1)
 
 
 def test_a_batch_is_given_up_after_its_last_attempt(platform, monkeypatch):
