@@ -364,3 +364,30 @@ def test_a_result_is_recorded_like_the_arguments(spans, monkeypatch):
         )
     ]
     assert "4711" not in str([span.attributes for span in spans()][1])
+
+
+@pytest.mark.parametrize("captured", [False, True])
+def test_a_workflows_arguments_and_result_are_content(spans, monkeypatch, captured):
+    monkeypatch.setenv("HAJER_CAPTURE_CONTENT", str(int(captured)))
+
+    class Desk:
+        @hajer.workflow("w")
+        async def answer(self, message, tier="free"):
+            return {"said": message}
+
+    @hajer.workflow("w")
+    def stream(words):
+        yield from words
+
+    assert asyncio.run(Desk().answer("hi")) == {"said": "hi"}
+    assert list(stream(iter("ab"))) == ["a", "b"]
+    with hajer.workflow("w", arguments={"day": datetime.date(2025, 3, 1)}), hajer.workflow("w"):
+        pass
+    recorded = [[span.attributes.get(f"hajer.workflow.{key}") for key in ("arguments", "result")] for span in spans()]
+    content = [
+        ['{"message": "hi", "tier": "free"}', '{"said": "hi"}'],
+        ['{"words": "<str_ascii_iterator>"}', '["a", "b"]'],
+        [None, None],
+        ['{"day": "2025-03-01"}', None],
+    ]
+    assert recorded == (content if captured else [[None, None]] * 4)

@@ -1,4 +1,4 @@
-"""A tool call's arguments and result as JSON, without running the application's own code to get them."""
+"""A call's arguments and result as JSON, without running the application's own code to get them."""
 
 import dataclasses
 import datetime

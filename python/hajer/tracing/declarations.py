@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar, cast, overload
 
-from hajer.conventions import DECLARATION
+from hajer.conventions import DECLARATION, WORKFLOW_ID
 from hajer.tracing import emitter
 from hajer.tracing.guard import Block, warn_once
 from hajer.tracing.ownership import DECLARING_PACKAGES
@@ -52,6 +52,25 @@ class Declaration(Block):
             scope.end(error)
 
 
+class _WorkflowDeclaration(Declaration):
+    def __init__(self, id: str, arguments: object) -> None:
+        super().__init__(f"workflow {id}", {WORKFLOW_ID: id})
+        self._arguments = arguments
+
+    def _trace(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        from hajer.tracing.wrappers import lazy_reader, traced
+
+        reader = lazy_reader(function)
+        return traced(function, lambda args, kwargs: self._start_with(lambda: reader()(args, kwargs)))
+
+    def _start(self, *_: object) -> "Scope | None":
+        return self._start_with(None if self._arguments is None else lambda: self._arguments)
+
+    def _start_with(self, arguments: Callable[[], object] | None) -> "Scope | None":
+        pipeline = emitter.pipeline()
+        return pipeline.start_workflow(self._span_name, self._attributes, arguments) if pipeline else None
+
+
 class _ToolDeclaration(Declaration):
     def __init__(self, id: str, name: str, arguments: object) -> None:
         from hajer.tracing.tool_call import Declared
@@ -84,12 +103,15 @@ class _ToolDeclaration(Declaration):
 
 
 @overload
-def workflow(id: str) -> Declaration: ...
+def workflow(id: str, *, arguments: Mapping[str, object] | None = None) -> Declaration: ...
 @overload
 def workflow(id: F) -> F: ...
-def workflow(id: Any) -> Any:
-    """One job of the application, start to finish: the span `workflow <id>`."""
-    return _declare(id, lambda id: Declaration(f"workflow {id}", {"hajer.workflow.id": id}))
+def workflow(id: Any, *, arguments: Mapping[str, object] | None = None) -> Any:
+    """One job of the application, start to finish: the span `workflow <id>`.
+
+    A decorated function's arguments are read from each call; a `with` block states them in `arguments`.
+    """
+    return _declare(id, lambda id: _WorkflowDeclaration(id, arguments))
 
 
 @overload

@@ -1,26 +1,19 @@
 """A function under `hajer.tool`."""
 
-import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from hajer.conventions import DECLARATION
 from hajer.tracing import catalog, emitter
 from hajer.tracing.tool_call import Declared, ToolCall, mark
-from hajer.tracing.wrappers import traced
+from hajer.tracing.wrappers import lazy_reader, traced
 
 if TYPE_CHECKING:
     from hajer.tracing.scope import Scope
 
 
 def traced_tool(function: Callable[..., Any], declared: Declared) -> Callable[..., Any]:
-    hint = getattr(function, "__name__", None)
-
-    @functools.cache
-    def reader() -> Callable[..., Any]:
-        from hajer.tracing.arguments import arguments_reader
-
-        return arguments_reader(function)
+    hint, reader = getattr(function, "__name__", None), lazy_reader(function)
 
     def call_with(arguments: Callable[[], object] | None) -> ToolCall:
         return ToolCall(DECLARATION, declared.name, arguments, declared, hint, function=function)

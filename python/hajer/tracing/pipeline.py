@@ -3,7 +3,7 @@
 import json
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +16,7 @@ from hajer.conventions import SERVICE_TOOLS
 from hajer.settings import Settings
 from hajer.tracing import catalog
 from hajer.tracing.ambient import AMBIENT, carrying
+from hajer.tracing.content_scope import WorkflowScope
 from hajer.tracing.guard import guarded
 from hajer.tracing.internals import global_provider
 from hajer.tracing.scope import Scope
@@ -54,6 +55,15 @@ class Pipeline:
 
     def start(self, name: str, attributes: dict[str, str]) -> Scope:
         return Scope().start(self.tracer(), name, attributes)
+
+    def start_workflow(self, name: str, attributes: dict[str, str], arguments: Callable[[], object] | None) -> Scope:
+        if not self.captures_content:
+            return self.start(name, attributes)
+        scope = WorkflowScope(captures_content=True)
+        scope.start(self.tracer(), name, attributes)
+        if arguments:
+            scope.given(arguments)
+        return scope
 
     def start_tool(self, call: ToolCall, *, is_private: bool = False) -> ToolScope:
         return ToolScope(self.private_tracer if is_private else self.tracer(), call, self.captures_content, is_private)

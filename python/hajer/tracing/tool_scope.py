@@ -1,5 +1,6 @@
 """A tool call's span. The layers that one call passes through share it. No method raises."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -9,23 +10,26 @@ from hajer.conventions import (
     ALIASES,
     ARGUMENTS,
     DECLARATION,
+    ERROR_CLASS,
     FRAMEWORK,
     FUNCTION,
     INNER_ARGUMENTS,
     RESULT,
+    RESULT_IS_TEXT,
     TOOL_ID,
     TOOL_NAME,
     WITHIN,
 )
-from hajer.tracing.arguments import TOO_LARGE, arguments_json, result_text
+from hajer.tracing.arguments import arguments_json, result_text
+from hajer.tracing.content_scope import ContentScope
 from hajer.tracing.guard import guarded, swallow
 from hajer.tracing.internals import attributes_of
-from hajer.tracing.scope import Scope
+from hajer.tracing.scope import is_failure
 from hajer.tracing.stand_ins import stand_in
 from hajer.tracing.tool_call import Stub, ToolCall
 
 _OPEN = "hajer.tool_call"
-_MOST_ITEMS = 1000
+_LIKE_JSON = re.compile(r'\s*(?:[\[{"]|-?\d|true|false|null)')
 _RESULT_GUARD = guarded("recording a tool's result")
 
 
@@ -42,13 +46,12 @@ def link_to_open_call(span: Any) -> dict[str, str]:
     return {}
 
 
-class ToolScope(Scope):
-    __slots__ = ("_captures", "_first", "_items", "_names", "_tracer", "call", "has_result", "layers", "sent", "stub")
+class ToolScope(ContentScope):
+    __slots__ = ("_first", "_names", "_tracer", "call", "has_result", "layers", "sent", "stub")
 
     def __init__(self, tracer: trace.Tracer, call: ToolCall, captures_content: bool, is_private: bool) -> None:
-        Scope.__init__(self)
-        self.call, self._tracer, self._captures = call, tracer, captures_content
-        self._items: list[object] = []
+        ContentScope.__init__(self, captures_content)
+        self.call, self._tracer = call, tracer
         self.stub: Stub | None = None
         self._first, self.has_result = self, False
         self.layers, self._names = {call.layer}, call.names
@@ -117,15 +120,14 @@ class ToolScope(Scope):
         if self._captures and not self._first.has_result:
             self._first.has_result = True
             self.span.set_attribute(RESULT, result_text(result))
+            if isinstance(result, str) and _LIKE_JSON.match(result):
+                self.span.set_attribute(RESULT_IS_TEXT, True)
 
-    def yielded(self, item: object) -> None:
-        if self._captures and len(self._items) <= _MOST_ITEMS:
-            self._items.append(item)
-
-    def end(self, error: BaseException | None) -> None:
-        if self._items:
-            self.returned(self._items if len(self._items) <= _MOST_ITEMS else TOO_LARGE)
-        Scope.end(self, error)
+    def raised(self, error: BaseException) -> None:
+        super().raised(error)
+        if is_failure(error):
+            kind = type(error)
+            self.span.set_attribute(ERROR_CLASS, f"{kind.__module__}.{kind.__qualname__}".removeprefix("builtins."))
 
     def _arguments(self) -> dict[str, Any]:
         try:

@@ -25,6 +25,18 @@ def traced(function: _Function, begin: _Begin) -> _Function:
     return functools.wraps(function)(wrap(function, begin))
 
 
+def lazy_reader(function: _Function) -> Callable[[], _Function]:
+    """Gives what reads a call's arguments. Only a process that captures content pays for making it."""
+
+    @functools.cache
+    def reader() -> _Function:
+        from hajer.tracing.arguments import arguments_reader
+
+        return arguments_reader(function)
+
+    return reader
+
+
 def kind_of(function: _Function) -> str:
     return next(
         (kind for kind, is_kind in _KINDS.items() if is_kind(function) or is_kind(type(function).__call__)), "plain"

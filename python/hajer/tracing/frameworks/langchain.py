@@ -4,7 +4,7 @@ import functools
 import sys
 from typing import TYPE_CHECKING, Any
 
-from hajer.conventions import ANSWER
+from hajer.conventions import ANSWER, ERROR_CLASS
 from hajer.tracing import catalog, internals
 from hajer.tracing.frameworks.seams import (
     Function,
@@ -130,6 +130,7 @@ def _result(scope: "ToolScope", output: Any) -> object:
         return output
     if output.status == "error":
         scope.fail("ToolException", str(output.content))
+        scope.span.set_attribute(ERROR_CLASS, "langchain_core.tools.ToolException")
     return output.content
 
 

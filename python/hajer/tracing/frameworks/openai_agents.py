@@ -9,6 +9,7 @@ from typing import Any
 
 import wrapt
 
+from hajer.conventions import HANDOFF
 from hajer.tracing import catalog, internals
 from hajer.tracing.chosen import is_traced
 from hajer.tracing.frameworks.seams import after, parsed, tool_seam, trace_tools
@@ -82,9 +83,11 @@ def _invoked(invoker: Any, ctx: object, input: str) -> ToolCall:
 
 
 def _handed_off(handoff: Any, _: object, arguments: str | None = None) -> ToolCall:
-    return ToolCall(
-        _LAYER, handoff.tool_name, lambda: parsed(arguments), can_stub=False, read_result=lambda _, agent: agent.name
-    )
+    def read_result(scope: Any, agent: Any) -> object:
+        scope.span.set_attribute(HANDOFF, True)
+        return agent.name
+
+    return ToolCall(_LAYER, handoff.tool_name, lambda: parsed(arguments), can_stub=False, read_result=read_result)
 
 
 def _note_handled_failures(tools: Any) -> None:
