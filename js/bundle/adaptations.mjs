@@ -138,6 +138,17 @@ export const REQUIRED = [
     ],
   },
   {
+    // What a prompt's function returns would be rendered, with the literal's text in it.
+    name: "literal-vars",
+    edits: [
+      before(
+        "let basePrompt = prompt.raw;",
+        "const literals = hajer.openVars(vars); skipRenderVars = [...(skipRenderVars ?? []), ...literals];",
+      ),
+      before("const varsResolvedFromSkipped =", "if (prompt.function && literals.length) return basePrompt;"),
+    ],
+  },
+  {
     name: "blank-csv-rows",
     edits: [
       before(

@@ -29,7 +29,9 @@ export function readStubs(layers, invalid) {
 /** @param {any} answer @param {string} place @param {(text: string) => void} invalid */
 function checkAnswer(answer, place, invalid) {
   if (!isObject(answer)) return invalid(`${place} must be an object, such as {returns: ...}`);
-  const { args = {}, raises, delayMs = 0 } = answer;
+  const { args = {}, delayMs = 0 } = answer;
+  // As a literal, it is JSON text.
+  const raises = answer.raises?.$json?.replace?.(/^"/, "") ?? answer.raises;
   for (const key of Object.keys(answer).filter((key) => !KEYS.includes(key))) {
     invalid(`${place}.${key} is not a known key; the keys are ${KEYS.join(", ")}`);
   }

@@ -9,6 +9,7 @@ export { withEarlierTurns } from "./conversations.mjs";
 export { database, isFixed, readVariable, shouldLog } from "./environment.mjs";
 export { globLiterally } from "./globs.mjs";
 export { loadTrace, runAssertion, runAssertions } from "./grading.mjs";
+export { openVars } from "./literals.mjs";
 export { select } from "./plan.mjs";
 export { pythonPool } from "./pool.mjs";
 export { run } from "./run.mjs";

@@ -2,6 +2,7 @@
 
 /** @import { Loose } from "./run.mjs" */
 
+import { isLiteral, opened } from "./literals.mjs";
 import { run } from "./run.mjs";
 
 const COUNTS = ["min", "max", "max_count", "max_percentage", "percentile"];
@@ -35,6 +36,7 @@ export function renderer(newEnvironment) {
   /** A template that is one variable keeps its type. @param {any} part @param {Loose} vars @returns {any} */
   function render(part, vars) {
     if (part instanceof Date) return dateText(part);
+    if (isLiteral(part)) return opened(part);
     if (Array.isArray(part)) return part.map((each) => render(each, vars));
     if (part?.constructor === Object)
       return Object.fromEntries(Object.entries(part).map(([key, each]) => [key, render(each, vars)]));
