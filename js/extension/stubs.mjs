@@ -2,7 +2,7 @@
 
 /** @import { Loose } from "./metadata.mjs" */
 
-const KEYS = ["args", "returns", "raises", "delayMs"];
+const KEYS = ["args", "returns", "raises", "delayMs", "lenient"];
 const MOST_DELAY_MS = 600_000;
 const isObject = (/** @type {any} */ value) => value !== null && typeof value === "object" && !Array.isArray(value);
 
@@ -29,7 +29,7 @@ export function readStubs(layers, invalid) {
 /** @param {any} answer @param {string} place @param {(text: string) => void} invalid */
 function checkAnswer(answer, place, invalid) {
   if (!isObject(answer)) return invalid(`${place} must be an object, such as {returns: ...}`);
-  const { args = {}, delayMs = 0 } = answer;
+  const { args = {}, delayMs = 0, lenient = false } = answer;
   // As a literal, it is JSON text.
   const raises = answer.raises?.$json?.replace?.(/^"/, "") ?? answer.raises;
   for (const key of Object.keys(answer).filter((key) => !KEYS.includes(key))) {
@@ -40,6 +40,7 @@ function checkAnswer(answer, place, invalid) {
     invalid(`${place}.raises must be a class and perhaps a message, in quotes, such as "TimeoutError: orders db"`);
   }
   if (!isObject(args)) invalid(`${place}.args must be an object of the arguments by name`);
+  if (typeof lenient !== "boolean") invalid(`${place}.lenient must be true or false`);
   if (typeof delayMs !== "number" || !(delayMs >= 0 && delayMs <= MOST_DELAY_MS)) {
     invalid(`${place}.delayMs must be a number from 0 to ${MOST_DELAY_MS}`);
   }

@@ -83,6 +83,7 @@ export interface Answer {
   returns?: any;
   raises?: string;
   delayMs?: number;
+  lenient?: boolean;
 }
 export interface Stub {
   kind: "stub";

@@ -123,6 +123,7 @@ class Answer(TypedDict, total=False):
     returns: Any
     raises: str
     delayMs: float
+    lenient: bool
 
 
 class Stub(TypedDict):

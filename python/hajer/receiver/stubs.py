@@ -48,7 +48,7 @@ class Stubs:
             place
             for place, each in enumerate(answers)
             if not each.get("args") or _matches(question["args"], each["args"])
-        ]
+        ] or [place for place, each in enumerate(answers) if each.get("lenient")]
         if not places:
             names = list(question["args"]) if isinstance(question["args"], dict) else []
             return self.refuse(
@@ -71,7 +71,7 @@ class Stubs:
             yield f"[E_STUB_UNKNOWN] the real {span.tool} ran out of Hajer's reach; stub the tool that leads there"
         for name, answers in self.answers.items():
             for place, answer in enumerate(answers):
-                if "raises" in answer and (name, place) not in self._used:
+                if "raises" in answer and not answer.get("lenient") and (name, place) not in self._used:
                     yield (
                         f"[E_STUB_UNUSED] {name} never raised {answer['raises']!r}, so that was not tested;"
                         " have the agent make the call, or remove the answer"
