@@ -21,6 +21,7 @@ _COMMANDS = {
     "compare": "Say what changed between two runs.",
     "report": "Write an HTML, Markdown or JUnit report.",
     "merge": "Join the shards of a run into one payload.",
+    "draft": "Write tests from production traces.",
     "upload": "Send a kept run to the platform.",
     "doctor": "Check the set-up and say how to fix it.",
     "server": "Run and manage the self-hosted platform.",

@@ -1,6 +1,8 @@
-"""Runs read back from the platform."""
+"""Runs and traces read back from the platform."""
 
 import json
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 
 from hajer.client import platform
 from hajer.errors import HajerError
@@ -11,6 +13,9 @@ from hajer.settings import Settings
 from hajer.text import one_line
 
 _MOST_BYTES = 8 * 1024 * 1024
+_MOST_TRACE_BYTES = 64 * 1024 * 1024
+
+T = TypeVar("T")
 
 
 def latest_default_run(settings: Settings, head: Payload) -> Payload | None:
@@ -34,6 +39,39 @@ def latest_default_run(settings: Settings, head: Payload) -> Payload | None:
         raise HajerError(
             f"the platform's answer is no payload: {one_line(str(error))}; check HAJER_BASE_URL"
         ) from error
+
+
+def trace(settings: Settings, trace_id: str, read: Callable[[Any], T]) -> T:
+    """`read` gets the platform's answer, with all the spans."""
+    return _traces(settings, [trace_id], {}, read)
+
+
+def session_trace_ids(settings: Settings, session: str, most: int) -> list[str] | None:
+    """The oldest first. None when there are more than `most`."""
+
+    def read(answer: Any) -> list[str] | None:
+        rows = sorted(answer["traces"], key=lambda row: row["startTime"], reverse=True)[::-1]
+        return None if answer["nextPage"] else [str(row["traceId"]) for row in rows]
+
+    return _traces(settings, [], {"session": session, "limit": most}, read)
+
+
+def _traces(settings: Settings, parts: list[str], query: Mapping[str, str | int], read: Callable[[Any], T]) -> T:
+    if reason := platform.why_inert(settings):
+        raise HajerError(
+            f"cannot ask the platform for traces: {reason}; set HAJER_BASE_URL, HAJER_API_KEY and HAJER_TEAM_ID,"
+            " or give an OTLP/JSON file"
+        )
+    path = platform.team_path(settings, "traces", *parts)
+    answer = platform.get(settings, path, query, most_bytes=_MOST_TRACE_BYTES)
+    if answer.status != 200:
+        raise HajerError(platform.explain(settings, answer))
+    if not answer.whole:
+        raise HajerError("the trace is over 64 MiB; choose a shorter one")
+    try:
+        return read(json.loads(answer.body))
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise HajerError("the platform's answer holds no trace; check HAJER_BASE_URL") from error
 
 
 def _not_linked(body: bytes) -> str | None:

@@ -1,0 +1,1 @@
+"""Tests made from production traces."""

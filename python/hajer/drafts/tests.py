@@ -1,0 +1,146 @@
+"""A test for each turn of a conversation, with what its reader must know or do."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from hajer._version import __version__
+from hajer.conventions import HANDOFF, WORKFLOW_ARGUMENTS, WORKFLOW_ID, WORKFLOW_RESULT
+from hajer.drafts.answers import Answer, answer_of, stub_of
+from hajer.drafts.content import marks, read
+from hajer.drafts.literals import is_plain_key, protected
+from hajer.drafts.turns import Turn, broken_rules
+from hajer.project.manifest import Manifest, Obligation
+from hajer.redaction import Redactor
+from hajer.spans.model import ReceivedSpan
+
+_NO_ARGUMENTS = (
+    "the workflow's arguments were not captured, so the test has no vars. Write them and remove the assertion, or"
+    " draft from a new trace: set HAJER_CAPTURE_CONTENT=1 in production, and give a `with` block its `arguments`"
+)
+# With no input, the test would pass and verify an obligation that it never tried.
+_UNFINISHED = {"type": "javascript", "value": "({pass: false, score: 0, reason: 'this draft needs its vars'})"}
+_NO_RULE = (
+    "no rule is violated, so nothing makes this test fail yet. Add an `assert:` that says what should have happened,"
+    " such as {type: llm-rubric, value: ...} or {type: not-trajectory:tool-used, value: TOOL}, or a rule in hajer.yaml"
+)
+
+
+class Draft(NamedTuple):
+    """`result` is what the workflow gave in production."""
+
+    test: dict[str, Any]
+    notes: list[str]
+    result: str | None
+
+
+def drafts_of(turns: Sequence[Turn], manifest: Manifest | None, redactor: Redactor) -> Iterator[Draft]:
+    obligations = manifest.obligations if manifest else []
+    answers = [_answers(turn, redactor) for turn in turns]
+    # The model may call a tool in another turn than it did, so each turn has an answer for all: the nearest.
+    nearest = {tool: each[:1] for own in reversed(answers) for tool, each in own.items()}
+    violations = _violations(turns, obligations)
+    for turn, own, violated in zip(turns, answers, violations, strict=True):
+        workflow, named, notes = _subject(turn, violated, manifest)
+        variables, var_notes = _vars(workflow, redactor)
+        notes += var_notes
+        stubs = {}
+        for tool, each in (nearest | own).items():
+            stubs[tool], stub_notes = stub_of(tool, each)
+            notes += stub_notes
+        nearest |= {tool: each[-1:] for tool, each in own.items()}
+        notes += _out_of_reach(turn, [each for each in obligations if each.id in named], stubs)
+        if turn is turns[-1] and not any(violations):
+            notes.append(_NO_RULE)
+        hajer = {
+            "workflowId": protected(workflow.attributes[WORKFLOW_ID]),
+            "obligationIds": protected(named),
+            "sourceTraceIds": [turn.trace.id],
+            "generatedBy": f"hajer draft {__version__}",
+            "stubs": stubs,
+        }
+        test = _test(turn, turns, {key: value for key, value in hajer.items() if value}, variables)
+        result = workflow.attributes.get(WORKFLOW_RESULT, workflow.status_message or None)
+        yield Draft(test, list(dict.fromkeys(notes)), None if result is None else redactor.serialized(result, 1000))
+
+
+def _test(turn: Turn, turns: Sequence[Turn], hajer: dict[str, Any], variables: dict[str, Any] | None) -> dict[str, Any]:
+    description = f"Drafted from trace {turn.trace.id[:8]}"
+    metadata = {"testCaseId": f"trace_{turn.trace.id}" + (f"_{turn.number}" if turn.number > 1 else "")}
+    if len(turns) > 1:
+        # A session's own id may be personal, or a template.
+        name = (turn.trace.session or turn.trace.id).encode(errors="replace")
+        metadata["conversationId"] = conversation = f"session_{hashlib.sha256(name).hexdigest()[:12]}"
+        metadata["testCaseId"] = f"{conversation}_{metadata['testCaseId']}"
+    test: dict[str, Any] = {"description": description, "vars": variables or {}}
+    if any(isinstance(value, list) for value in test["vars"].values()):
+        test["options"] = {"disableVarExpansion": True}
+    test["metadata"] = metadata | {"hajer": hajer}
+    return test | {"assert": [_UNFINISHED]} if variables is None else test
+
+
+def _answers(turn: Turn, redactor: Redactor) -> dict[str, list[Answer]]:
+    """A hand-off does nothing outside the agent. Nor can a stub reach what a stubbed tool had another service do."""
+    answers = defaultdict(list)
+    for span in turn.tools:
+        outer = turn.inside.get(span.span_id, span)
+        if HANDOFF not in span.attributes and _service(span) == _service(outer):
+            answers[str(span.tool)].append(answer_of(span, redactor))
+    return answers
+
+
+def _service(span: ReceivedSpan) -> object:
+    return span.attributes.get("service.name")
+
+
+def _violations(turns: Sequence[Turn], obligations: Sequence[Obligation]) -> list[list[str]]:
+    """The obligations that each turn is the first to violate, by the rules here or by the platform's."""
+    found: dict[str, int] = {}
+    for place in range(len(turns)):
+        for id, _ in broken_rules(turns[: place + 1], obligations):
+            found.setdefault(id, place)
+    for place, turn in enumerate(turns):
+        for id in turn.trace.violates:
+            found.setdefault(id, place)
+    return [[id for id, first in found.items() if first == place] for place in range(len(turns))]
+
+
+def _subject(turn: Turn, violated: list[str], manifest: Manifest | None) -> tuple[ReceivedSpan, list[str], list[str]]:
+    """The workflow to test, the obligations to name, and notes. Only its own workflow's rules judge a test."""
+    declared = {each.id: each.workflow for each in manifest.obligations} if manifest else {}
+    wanted = {declared.get(id) for id in violated}
+    workflow = next((span for span in turn.workflows if span.attributes[WORKFLOW_ID] in wanted), turn.workflows[0])
+    ruled = {each.id for each in manifest.obligations if each.rules} if manifest else set()
+    notes = [
+        f"production violated {id}, but no hajer.yaml here has its rules for this workflow; the test needs them"
+        for id in violated
+        if id not in ruled or declared[id] != workflow.attributes[WORKFLOW_ID]
+    ]
+    return workflow, violated, notes
+
+
+def _vars(workflow: ReceivedSpan, redactor: Redactor) -> tuple[dict[str, Any] | None, list[str]]:
+    arguments = read(workflow.attributes.get(WORKFLOW_ARGUMENTS), redactor)
+    if not isinstance(arguments.value, dict):
+        return None, [_NO_ARGUMENTS]
+    variables = {name: protected(value) for name, value in arguments.value.items() if is_plain_key(name)}
+    odd = [
+        f"the argument {name} is left out, as no var can have its name"
+        for name in arguments.value
+        if name not in variables
+    ]
+    return variables, [*marks("vars", arguments), *odd]
+
+
+def _out_of_reach(turn: Turn, violated: list[Obligation], stubs: dict[str, Any]) -> Iterator[str]:
+    """Where the test will not go as production did."""
+    for span in turn.tools:
+        if outer := turn.inside.get(span.span_id):
+            yield f"{span.tool} ran inside {outer.tool}, whose stub hides it from the rules; remove it to test that"
+        elif _service(span) != _service(turn.workflows[0]):
+            yield f"{span.tool} ran in another service, where no stub reaches; declare its caller as a tool"
+    called = {span.tool for span in turn.tools}
+    for tool in (tool for each in violated for rule in each.rules for tool in rule.tools):
+        if tool not in stubs and tool not in called:
+            yield f"{tool} has no stub, as production did not call it; add one, or it runs for real once the agent does"
