@@ -141,7 +141,7 @@ def _is_hidden(value: Any) -> bool:
     if type(value) is str:
         return _HIDDEN.search(value) is not None
     if type(value) is dict:
-        return any(map(_is_hidden, value.values()))
+        return any(map(_is_hidden, value.values())) or any(map(_is_hidden, value))
     return (type(value) is list and any(map(_is_hidden, value))) or (type(value) is _Short and _is_hidden(value.value))
 
 

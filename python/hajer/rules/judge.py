@@ -16,15 +16,18 @@ def judge(rule: Rule, calls: Sequence[Call]) -> Finding:
     require = condition(rule.require, has_prior=rule.after is not None) if rule.require else None
     priors = _Priors(calls, rule.after, require) if rule.after else None
     last_then = max((place for place, call in enumerate(calls) if rule.then in call.names), default=-1)
-    count = 0
+    count = judged = 0
     for place, call in enumerate(calls):
-        if rule.tool not in call.names:
+        if rule.tool not in call.names or not (call.judged or rule.at_most):
             continue
         if when and (finding := _check(when, call, rule.tool, place)):
             if finding.status == "unknown":
                 return finding
             continue
         count += 1
+        if not call.judged:
+            continue
+        judged += 1
         subject = _name(rule.tool, place)
         if rule.at_most is not None and count > rule.at_most:
             return Finding(
@@ -36,8 +39,8 @@ def judge(rule: Rule, calls: Sequence[Call]) -> Finding:
             return finding
         if rule.then and not (last_then > place and call.end is not None and calls[last_then].start >= call.end):
             return Finding("violated", f"no call of {rule.then} came after {subject}", _arguments(call))
-    if count:
-        return Finding("held", f"on {counted(count, 'call')}")
+    if judged:
+        return Finding("held", f"on {counted(judged, 'call')}")
     return Finding("not triggered", f"no call of {rule.tool}{' met its `when`' if when else ' was made'}")
 
 

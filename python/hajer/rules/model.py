@@ -30,12 +30,16 @@ class Rule(NamedTuple):
 
 
 class Call(NamedTuple):
-    """`facts` has `args`, `result` and `failed`. `end` is None while it runs."""
+    """`facts` has `args`, `result` and `failed`. `end` is None while it runs.
+
+    A call of another turn is not `judged`: it counts toward `atMost` and may be an `after`, but breaks no rule here.
+    """
 
     names: tuple[str, ...]
     facts: dict[str, Any]
     start: int
     end: int | None
+    judged: bool = True
 
 
 class Finding(NamedTuple):

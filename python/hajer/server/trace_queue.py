@@ -19,7 +19,7 @@ _PLACE = (traces.c.start_ns, traces.c.trace_id)
 
 
 def take_due(database: Database, now: int) -> "list[Row[*tuple[Any, ...]]]":
-    """The traces that have waited longest. They are all one team's."""
+    """The traces that have waited longest."""
     due = select(*_KEY).where(traces.c.due_at <= now).order_by(traces.c.due_at).limit(BATCH)
     with database.reading() as connection:
         if connection.execute(due).first() is None:
@@ -30,7 +30,7 @@ def take_due(database: Database, now: int) -> "list[Row[*tuple[Any, ...]]]":
 
 
 def lock(connection: Connection, team_id: str, trace_ids: Collection[str]) -> dict[str, int]:
-    """The revision of each that still waits, or None. All writers lock traces in this order, so none deadlocks."""
+    """The revision of each that still waits. All writers lock traces in this order, so none deadlocks."""
     query = select(traces.c.trace_id, traces.c.revision, traces.c.due_at).where(among(team_id, trace_ids))
     rows = connection.execute(query.order_by(traces.c.trace_id).with_for_update(key_share=True))
     return {row.trace_id: row.revision for row in rows if row.due_at is not None}

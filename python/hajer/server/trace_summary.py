@@ -28,12 +28,19 @@ class Summary(NamedTuple):
         seen = self.names.get(kind, {})
         return sorted(seen, key=lambda name: (seen[name], name))
 
+    def whole(self, kind: str) -> list[str]:
+        return list(filter(_is_whole, self.all(kind)))
+
     def one(self, kind: str) -> str | None:
         return next(iter(self.all(kind)), None)
 
     @property
+    def start_ms(self) -> int:
+        return self.start_ns // 1_000_000
+
+    @property
     def sessions(self) -> list[str]:
-        return list(filter(is_whole, self.all("session")))
+        return self.whole("session")
 
 
 def read_summary(stored: bytes) -> Summary:
@@ -44,7 +51,7 @@ def summarize(team_id: str, spans: Iterable[tuple[int, Span]], received_at: int)
     """Of some spans of one trace, each with its start in nanoseconds."""
     ordered = sorted(spans, key=lambda pair: pair[0])
     names: dict[str, dict[str, int]] = {}
-    tools = set()
+    tools: set[str] = set()
     for start_ns, span in ordered:
         attributes = span["attributes"]
         for kind, key in _NAMED_BY.items():
@@ -63,7 +70,7 @@ def summarize(team_id: str, spans: Iterable[tuple[int, Span]], received_at: int)
     start_ns = min(ordered[0][0], (received_at + DAY_MS) * 1_000_000)
     end_ms = max(span["endTime"] or span["startTime"] for _, span in ordered)
     summary = Summary(start_ns, end_ms, first, title, {kind: _earliest(seen.items()) for kind, seen in names.items()})
-    return summary, {term(team_id, kind, name) for kind, name in found if is_whole(name)}
+    return summary, {term(team_id, kind, name) for kind, name in found if _is_whole(name)}
 
 
 def merge(one: Summary, other: Summary) -> Summary:
@@ -80,7 +87,7 @@ def term(team_id: str, kind: str, name: str) -> str:
     return text_key([team_id, kind, name])
 
 
-def is_whole(name: str) -> bool:
+def _is_whole(name: str) -> bool:
     """Many ids redact to one marker, so a redacted one names nothing."""
     return "[redacted:" not in name
 

@@ -1,10 +1,13 @@
 """The tools that a model asked for, from the messages on its span."""
 
 import json
+import re
 from collections.abc import Iterable
 from typing import Any
 
 from hajer.spans.model import ReceivedSpan
+
+_NAME = re.compile(r'"name": ?"([^"\\]+)"')
 
 
 def requested_tools(spans: Iterable[ReceivedSpan]) -> set[str]:
@@ -21,6 +24,13 @@ def requested_tools(spans: Iterable[ReceivedSpan]) -> set[str]:
             if kind == "server_tool_call" or (kind == "tool_call" and (name in offered or not offered)):
                 names.add(name)
     return names
+
+
+def mentioned_tools(spans: Iterable[ReceivedSpan]) -> set[str]:
+    """Those asked for now or in the history that the model was sent. It reads clipped messages too."""
+    messages = (span.attributes.get(f"gen_ai.{side}.messages") for span in spans for side in ("input", "output"))
+    texts = (each if isinstance(each, str) else json.dumps(each) for each in messages if each)
+    return {name for text in texts if "tool_call" in text for name in _NAME.findall(text)}
 
 
 def _objects(value: object) -> list[dict[str, Any]]:

@@ -1,0 +1,156 @@
+"""Running the rules of a team's linked manifests on the traces that are due."""
+
+import json
+import logging
+from collections import defaultdict
+
+from sqlalchemy import Connection, bindparam, delete, insert
+from sqlalchemy.exc import DBAPIError
+
+from hajer.payload.encode import encode
+from hajer.payload.findings import heading
+from hajer.project.manifest import Obligation
+from hajer.rules.model import Finding
+from hajer.rules.production import Turn, arguments_read_by, gap_of, judge_alone, judge_in_session
+from hajer.server import trace_queue
+from hajer.server.database import Database
+from hajer.server.findings import DAY_NS, STATUSES, Findings, Found, Watched, count_findings, watched_by
+from hajer.server.trace_summary import Summary
+from hajer.server.trace_tables import trace_terms, traces
+from hajer.server.traces import Trace, read_trace, update_each
+from hajer.server.turns import Session, read_sessions, read_turns
+
+_VALUE_CHARS = 600
+_log = logging.getLogger(__name__)
+
+
+def judge_due(database: Database, now: int) -> int:
+    """Judge one batch, and say how many traces it had."""
+    by_team = defaultdict(list)
+    for row in (taken := trace_queue.take_due(database, now)):
+        by_team[row.team_id].append(row)
+    for team_id, rows in by_team.items():
+        batch = {row.trace_id: read_trace(row) for row in rows}
+        with database.reading() as connection:
+            watched = watched_by(connection, team_id)
+            names = (name for trace in batch.values() for name in trace.summary.sessions)
+            sessions = read_sessions(connection, team_id, names) if watched else {}
+            findings = _judge_safely(connection, team_id, list(batch.values()), watched, sessions) if watched else {}
+        affected = {other for row in rows if row.grown for other in _resting_on(batch[row.trace_id], sessions)}
+        with database.writing() as connection:
+            # Spans or rules that came meanwhile have left the trace in the queue, under a new revision.
+            waiting = trace_queue.lock(connection, team_id, affected | batch.keys())
+            done = [batch[row.trace_id] for row in rows if waiting.get(row.trace_id) == row.revision]
+            _store(connection, team_id, [(trace, findings.get(trace.id, {})) for trace in done])
+            trace_queue.requeue(connection, team_id, affected - batch.keys())
+    return len(taken)
+
+
+def _judge_safely(
+    connection: Connection, team_id: str, batch: list[Trace], watched: list[Watched], sessions: dict[str, Session]
+) -> dict[str, Findings]:
+    """A trace that the evaluator fails on is unknown, and holds up no other."""
+    try:
+        return _judge(connection, team_id, batch, watched, sessions)
+    except DBAPIError:
+        raise
+    except Exception as error:
+        if len(batch) > 1:
+            early, late = (_judge_safely(connection, team_id, batch[side::2], watched, sessions) for side in (0, 1))
+            return early | late
+        [trace], reason = batch, f"the evaluator failed on this trace's values, with {type(error).__name__}"
+        _log.warning("trace %s: %s", trace.id, reason)
+        concerned = (each for each in watched if each.obligation.workflow in trace.summary.all("workflow"))
+        return {trace.id: {each.terms["unknown"]: _found(trace, [reason]) for each in concerned}}
+
+
+def _judge(
+    connection: Connection, team_id: str, batch: list[Trace], watched: list[Watched], sessions: dict[str, Session]
+) -> dict[str, Findings]:
+    by_workflow: defaultdict[str, list[Watched]] = defaultdict(list)
+    for each in watched:
+        by_workflow[each.obligation.workflow].append(each)
+    read = arguments_read_by([rule for each in watched for rule in each.obligation.rules])
+    # A trace without a workflow may have lost that span.
+    batch = [one for one in batch if not (names := one.summary.all("workflow")) or by_workflow.keys() & names]
+    turns = read_turns(connection, team_id, (trace.id for trace in batch), read)
+
+    alone: list[tuple[Trace, Watched, list[Finding | None]]] = []
+    for trace in batch:
+        turn = turns[trace.id]
+        concerned = [each for name in trace.summary.all("workflow") for each in by_workflow.get(name, ())]
+        if turn.gap and not concerned:
+            concerned = [each for each in watched if any(turn.has_call_of(rule.tool) for rule in each.obligation.rules)]
+        alone += [(trace, each, [judge_alone(rule, turn) for rule in each.obligation.rules]) for each in concerned]
+
+    earlier = {trace.id: _before(trace, sessions) for trace, _, found in alone if None in found}
+    needed = {other for others, _ in earlier.values() for other in others}
+    turns |= read_turns(connection, team_id, needed - turns.keys(), read)
+    findings: defaultdict[str, Findings] = defaultdict(dict)
+    for trace, each, found in alone:
+        ids, gaps = earlier.get(trace.id, ([], []))
+        others = [*gaps, *(turns[other] for other in ids)]
+        whole = [
+            finding or judge_in_session(rule, turns[trace.id], others)
+            for rule, finding in zip(each.obligation.rules, found, strict=True)
+        ]
+        statuses = {finding.status for finding in whole}
+        if status := next((one for one in STATUSES if one in statuses), None):
+            findings[trace.id][each.terms[status]] = _found(trace, _reasons(each.obligation, whole))
+    return findings
+
+
+def _found(trace: Trace, reasons: list[str]) -> Found:
+    return Found(trace.summary.start_ns // DAY_NS, reasons)
+
+
+def _before(trace: Trace, sessions: dict[str, Session]) -> tuple[list[str], list[Turn]]:
+    """The ids of the session's turns that began before this one ended, or else what hides them."""
+    names = trace.summary.all("session")
+    if not names:
+        return [], []
+    if names != trace.summary.sessions:
+        return [], [gap_of("its id was redacted; use ids that hold no personal data or secret")]
+    turns, gap = sessions[names[0]]
+    earlier = {id: other for id, other in turns.items() if id != trace.id and _began_before_end(other, trace.summary)}
+    if any(len(each.all("session")) > 1 for each in (trace.summary, *earlier.values())):
+        gap = "one trace has several session ids; give each turn a trace of its own"
+    return ([], [gap_of(gap)]) if gap else (list(earlier), [])
+
+
+def _resting_on(trace: Trace, sessions: dict[str, Session]) -> list[str]:
+    """The turns whose findings this one may change."""
+    turns = (turn for name in trace.summary.sessions if name in sessions for turn in sessions[name].turns.items())
+    return [trace_id for trace_id, other in turns if _began_before_end(trace.summary, other)]
+
+
+def _began_before_end(one: Summary, of: Summary) -> bool:
+    return one.start_ms <= of.end_ms
+
+
+def _reasons(obligation: Obligation, findings: list[Finding]) -> list[str]:
+    reasons = []
+    for wanted in STATUSES[:2]:
+        for number, (status, reason, values) in enumerate(findings, 1):
+            if status == wanted:
+                shown = json.dumps(values, ensure_ascii=False)
+                shown = shown if len(shown) <= _VALUE_CHARS else shown[:_VALUE_CHARS] + "…"
+                about = f"{heading(number, len(findings), status)} ({obligation.rules[number - 1]})"
+                reasons.append(f"{about}: {reason}" + (f", with {shown}" if values else ""))
+    return reasons
+
+
+def _store(connection: Connection, team_id: str, judged: list[tuple[Trace, Findings]]) -> None:
+    settled = {"due_at": None, "grown": False}
+    update_each(connection, traces, team_id, {trace.id: settled | {"findings": encode(new)} for trace, new in judged})
+    if gone := [{"id": trace.id, "key": key} for trace, new in judged for key in trace.findings.keys() - new]:
+        one = (trace_terms.c.trace_id == bindparam("id"), trace_terms.c.term == bindparam("key"))
+        connection.execute(delete(trace_terms).where(trace_terms.c.team_id == team_id, *one), gone)
+    added = [
+        {"team_id": team_id, "trace_id": trace.id, "term": key, "start_ns": trace.summary.start_ns}
+        for trace, new in judged
+        for key in new.keys() - trace.findings
+    ]
+    if added:
+        connection.execute(insert(trace_terms), added)
+    count_findings(connection, ((trace.findings, new) for trace, new in judged))
