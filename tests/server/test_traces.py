@@ -1,4 +1,9 @@
 import gzip
+import html
+import re
+import subprocess
+from datetime import datetime, timedelta, timezone
+from urllib.parse import urlencode
 
 import pytest
 from google.rpc.status_pb2 import Status
@@ -13,6 +18,7 @@ from hajer.server.tables import DAY_MS, now_ms
 from hajer.server.trace_tables import spans, traces
 from projects import wait_until
 from server.platform_process import Server, make_run, otlp_span
+from server.traffic import call, found, send, turn
 
 TRACE, OTHER = "ab" * 16, "cd" * 16
 
@@ -78,10 +84,11 @@ def test_a_result_links_to_those_of_its_source_traces_that_are_stored(team):
     assert [team.http.get(f"/traces/{name}").status_code for name in (OTHER, "%00")] == [404, 404]
 
 
-def test_a_long_trace_is_paged(team):
-    team.export(*(otlp_span(TRACE, number, f"step {number}.") for number in range(1, 202)))
+def test_a_long_trace_keeps_its_nesting_and_time_axis_on_later_pages(team):
+    team.export(*(otlp_span(TRACE, number, f"step {number}.", parent=number > 1) for number in range(1, 202)))
     pages = [team.page(f"/traces/{TRACE}?page={number}") for number in (1, 2, 3)]
-    assert [("step 200." in page, "step 201." in page) for page in pages] == [(1, 0), (0, 1), (0, 0)]
+    assert [("step 200." in page, "step 201." in page) for page in pages] == [(1, 0), (0, 1), (0, 1)]
+    assert re.findall('<details class="(d.).*?<rect x="([0-9]+)"', pages[1]) == [("d1", "994")]
 
 
 def test_a_trace_past_the_retention_is_hidden_then_deleted(server, team):
@@ -107,3 +114,76 @@ def test_an_export_that_multiplies_its_resource_is_refused_whole(team):
     document = {"resourceSpans": [{"resource": {"attributes": attributes}, "scopeSpans": [{"spans": many}]}]}
     assert team.http.post(f"{team.api}/otel/v1/traces", json=document).status_code == 413
     assert TRACE not in team.page("/traces")
+
+
+def test_every_filter_finds_its_traces(team):
+    first = turn(call("verify"), call("refund", failed=True), session="s1", user="u1", trace_id=TRACE)
+    second = turn(call("verify"), session="s1", user="jo@example.com", workflow="other", trace_id=OTHER)
+    resource = {"attributes": [{"key": "service.name", "value": {"stringValue": "desk"}}]}
+    for span in (*second, *first):
+        document = {"resourceSpans": [{"resource": resource, "scopeSpans": [{"spans": [span]}]}]}
+        team.http.post(f"{team.api}/otel/v1/traces", json=document)
+    other, row = found(team)
+    shown = {"name": "POST /chat", "workflow": "refunds", "session": "s1", "user": "u1", "service": "desk"}
+    assert row.items() >= (shown | {"failed": True, "violates": []}).items() and not other["failed"]
+    between = other["startTime"]
+    moment = datetime.fromtimestamp(between / 1000, timezone(timedelta(hours=2))).isoformat()
+    for query, expected in (
+        ({"workflow": "refunds"}, [TRACE]),
+        ({"session": "s1", "user": ""}, [OTHER, TRACE]),
+        ({"session": "s1", "limit": 1, "page": 2}, [TRACE]),
+        ({"user": "u1"}, [TRACE]),
+        ({"user": other["user"]}, []),
+        ({"tool": "verify", "workflow": "other"}, [OTHER]),
+        ({"tool": "refund", "workflow": "other"}, []),
+        ({"tool": "%\0'"}, []),
+        ({"errors": 1}, [TRACE]),
+        ({"violates": "nothing"}, []),
+        ({"traceId": OTHER.upper()}, [OTHER]),
+        ({"traceId": "aba", "session": "s1"}, [TRACE]),
+        ({"since": between}, [OTHER]),
+        ({"until": moment, "session": "s1"}, [TRACE]),
+        ({"since": "0001-01-01", "until": "9999-12-31 23:59"}, [OTHER, TRACE]),
+    ):
+        assert [each["traceId"] for each in found(team, **query)] == expected, query
+        page = team.page(f"/traces?{urlencode(query)}")
+        assert "limit" in query or re.findall('href="/traces/(.{32})"', page) == expected
+    for name, value in (("errors", "yes"), ("since", "today"), ("until", "9" * 5000), ("traceId", "%")):
+        response = team.http.get(f"{team.api}/traces", params={name: value})
+        assert response.status_code == 400 and response.json()["error"].startswith(f"{name} must be")
+    assert "past the end" in team.page("/traces?page=2")
+    spans = team.http.get(f"{team.api}/traces/{TRACE}").json()["spans"]
+    assert [span["name"] for span in spans] == [
+        "POST /chat",
+        "workflow refunds",
+        "execute_tool verify",
+        "execute_tool refund",
+    ]
+
+
+@pytest.mark.parametrize("session", ["chat_81", "-o", 'it\'s $(echo a) `echo b` "é" ##', "a\\'; echo c\\", "../a?b#c"])
+def test_a_sessions_page_has_its_turns_in_order_and_a_command_that_a_shell_reads_as_meant(team, session):
+    turns = [turn(session=session) for _ in range(3)]
+    ids = [send(team, each) for each in turns[::-1]][::-1]
+    page = team.page(html.unescape(re.search('href="(/sessions[^"]+)"', team.page("/traces"))[1]))
+    assert re.findall('href="/traces/(.{32})"', page) == ids
+    command = html.unescape(re.search('command">(.*)</pre>', page)[1])
+    words = subprocess.check_output(["sh", "-c", f"printf '%s\\n' {command}"], text=True).splitlines()
+    assert words[:5] == ["hajer", "draft", "--session", session, "-o"] and len(words) == 6
+
+
+def test_a_session_id_that_a_page_cannot_show_gets_no_command(team):
+    send(team, turn(session="a\nb"))
+    assert "hajer draft" not in team.page("/sessions?id=a%0Ab")
+    assert [team.http.get(f"/sessions{query}").status_code for query in ("", "?id=a")] == [404, 404]
+
+
+def test_a_trace_links_to_the_latest_result_of_each_test_made_from_it(server, team):
+    server.team().upload(make_run([make_result("a stranger's", sourceTraceIds=[TRACE])]))
+    for outcome in ("failed", "passed"):
+        run = team.upload(make_run([make_result("drafted", outcome, sourceTraceIds=[TRACE.upper(), TRACE])]))
+    team.export(otlp_span(TRACE))
+    page = team.page(f"/traces/{TRACE}")
+    [link] = re.findall('href="(/runs/[^"]+)"', page)
+    assert link.startswith(run["path"]) and "drafted" in team.page(link)
+    assert f"hajer draft {TRACE} -o " in page

@@ -8,6 +8,7 @@ from starlette.responses import Response
 from hajer.server import charts, history
 from hajer.server.calls import Call, guarded
 from hajer.server.paging import page_of
+from hajer.server.production import production_of
 from hajer.server.render import render
 from hajer.server.repositories import declared_by, find_repository, list_repositories
 from hajer.server.run_page import run_page
@@ -39,6 +40,8 @@ def tests_page(call: Call) -> Response:
         declared = declared_by(connection, repository)
         suites = history.suite_states(connection, repository, declared)
         obligations = history.obligation_states(connection, repository, declared, suites)
+        production = production_of(connection, repository)
+        obligations.sort(key=lambda state: state.id not in production.violated)
         suite = next((one for one in suites if one.key == query.get("suite")), suites[0] if suites else None)
         default_only = bool(suite and suite.latest) and query.get("branches") != "all"
         window = history.run_window(
@@ -55,6 +58,8 @@ def tests_page(call: Call) -> Response:
         declared=declared,
         statuses=Counter(state.status for state in obligations if history.counts(state, declared)),
         obligations=page_of(obligations, call.number("obligations"), 15),
+        production=production,
+        states=obligations,
         current=[one for one in suites if not one.retired],
         suites=page_of(suites, call.number("suites"), 20),
         suite=suite,

@@ -36,11 +36,8 @@ class Production(NamedTuple):
     """`records` are those of the obligations that have rules, by id."""
 
     records: dict[str, Record]
+    violated: set[str]
     is_catching_up: bool
-
-    @property
-    def violated(self) -> list[str]:
-        return [name for name, record in self.records.items() if record.counts["violated"]]
 
 
 def production_of(connection: Connection, repository: Repository) -> Production:
@@ -58,7 +55,8 @@ def production_of(connection: Connection, repository: Repository) -> Production:
         ]
         last = _last_start(connection, terms["violated"]) if totals["violated"] else None
         records[obligation.id] = Record(totals, days, last)
-    return Production(records, bool(watched) and has_backlog(connection, repository.team_id))
+    violated = {name for name, record in records.items() if record.counts["violated"]}
+    return Production(records, violated, bool(watched) and has_backlog(connection, repository.team_id))
 
 
 def _date(day: int) -> str:
