@@ -35,5 +35,9 @@ WORKFLOW_ID = "hajer.workflow.id"
 WORKFLOW_ARGUMENTS = "hajer.workflow.arguments"
 WORKFLOW_RESULT = "hajer.workflow.result"
 
+# The SDK clips a value as it exports it, and the platform as it stores it. A clip leaves no mark, and may stop short by
+# the slack so as not to split a redaction marker.
+EXPORTED_CHARS, STORED_CHARS, CLIP_SLACK = 16_384, 4096, 64
+
 # A tool's layer is a framework's name, or one of these: `hajer.tool`, and a structured answer, for which nothing runs.
 DECLARATION, ANSWER = "declaration", "answer"

@@ -79,7 +79,7 @@ def test_a_session_is_a_conversation_whose_every_turn_stubs_every_tool(draft, tr
     assert len({test["metadata"]["testCaseId"] for test in tests}) == 4
     assert [each.get("obligationIds") for each in own] == [None, None, ["obl_once"], None]
     assert all(each["stubs"]["refund"] == [{"returns": "done"}] and "look" in each["stubs"] for each in own)
-    assert "notify has no stub" in blocks[2] and "no rule is violated" not in done.stdout
+    assert "notify has no stub" in blocks[2] and "no violated rule" not in done.stdout
     assert not any("assert" in test for test in tests) and "haggle" not in done.stdout
     assert draft(traces, "--session", "{{ haggle }}").stdout == done.stdout
 
@@ -91,7 +91,7 @@ def test_what_the_trace_lacks_is_marked(draft, traces):
     assert "stubs.look[0].returns.mail was redacted" in looked[2]
     assert "stubs.look[0].returns.db was not recorded" in looked[2]
     assert long[0]["vars"] == {"code": "look('long')", "card": "[redacted:CARD]"}
-    for note in ("vars.card was redacted", "returns was clipped", "$ref is left out", "no rule is violated"):
+    for note in ("vars.card was redacted", "returns was clipped", "$ref is left out", "no violated rule"):
         assert note in long[2]
     assert long[1]["stubs"]["look"][0]["returns"]["long"].startswith("word word")
     assert "conversationId" not in long[0]["metadata"]

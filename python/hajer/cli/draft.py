@@ -34,8 +34,9 @@ def command(source: str | None, session: str | None, output: str | None) -> None
     if output is not None:
         _check_output(Path(output))
     settings, manifest = load_settings(), find_manifest(Path.cwd())
-    conversations = _conversations(_traces(source, session, settings, manifest.obligations if manifest else []))
-    drafts = [draft for turns in conversations for draft in drafts_of(turns, manifest, redactor_for(settings))]
+    obligations = manifest.obligations if manifest else []
+    conversations = _conversations(_traces(source, session, settings, obligations))
+    drafts = [draft for turns in conversations for draft in drafts_of(turns, obligations, redactor_for(settings))]
     text = document(drafts).encode()
     if output is None:
         click.echo(text, nl=False)

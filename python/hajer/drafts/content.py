@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from hajer.conventions import CLIP_SLACK, EXPORTED_CHARS, STORED_CHARS
 from hajer.redaction import Redactor
 
 _STAND_IN = re.compile(r"<(?:[A-Za-z_]\w*|too large)>")
@@ -21,7 +22,7 @@ def read(recorded: object, redactor: Redactor, *, is_text: bool = False) -> Cont
     """Redacted, since a file may hold raw spans and a draft is committed."""
     value, is_clipped = recorded, False
     if isinstance(recorded, str):
-        is_clipped = any(limit - 52 <= len(recorded) <= limit for limit in (4096, 16384))
+        is_clipped = any(0 <= limit - len(recorded) < CLIP_SLACK for limit in (STORED_CHARS, EXPORTED_CHARS))
         try:
             if not is_text:
                 value, is_clipped = json.loads(recorded, parse_constant=int), False
@@ -53,6 +54,8 @@ def _hidden(place: str, value: object) -> Iterator[str]:
     elif isinstance(value, list):
         for index, item in enumerate(value):
             yield from _hidden(f"{place}[{index}]", item)
+    elif value == "…":
+        yield f"{place} was clipped; complete it"
     elif isinstance(value, str) and "[redacted:" in value:
         yield f"{place} was redacted; put in a made-up value"
     elif isinstance(value, str) and _STAND_IN.fullmatch(value):

@@ -11,7 +11,7 @@ from hajer.drafts.answers import Answer, answer_of, stub_of
 from hajer.drafts.content import marks, read
 from hajer.drafts.literals import is_plain_key, protected
 from hajer.drafts.turns import Turn, broken_rules
-from hajer.project.manifest import Manifest, Obligation
+from hajer.project.manifest import Obligation
 from hajer.redaction import Redactor
 from hajer.spans.model import ReceivedSpan
 
@@ -22,8 +22,8 @@ _NO_ARGUMENTS = (
 # With no input, the test would pass and verify an obligation that it never tried.
 _UNFINISHED = {"type": "javascript", "value": "({pass: false, score: 0, reason: 'this draft needs its vars'})"}
 _NO_RULE = (
-    "no rule is violated, so nothing makes this test fail yet. Add an `assert:` that says what should have happened,"
-    " such as {type: llm-rubric, value: ...} or {type: not-trajectory:tool-used, value: TOOL}, or a rule in hajer.yaml"
+    "no violated rule was found, so nothing fails this test yet. Add an `assert:` that says what should have"
+    " happened, such as {type: llm-rubric, value: ...} or {type: not-trajectory:tool-used, value: TOOL}, or a rule"
 )
 
 
@@ -35,14 +35,13 @@ class Draft(NamedTuple):
     result: str | None
 
 
-def drafts_of(turns: Sequence[Turn], manifest: Manifest | None, redactor: Redactor) -> Iterator[Draft]:
-    obligations = manifest.obligations if manifest else []
+def drafts_of(turns: Sequence[Turn], obligations: Sequence[Obligation], redactor: Redactor) -> Iterator[Draft]:
     answers = [_answers(turn, redactor) for turn in turns]
     # The model may call a tool in another turn than it did, so each turn has an answer for all: the nearest.
     nearest = {tool: each[:1] for own in reversed(answers) for tool, each in own.items()}
-    violations = _violations(turns, obligations)
+    violations = [_violated(turns[: place + 1], obligations) for place in range(len(turns))]
     for turn, own, violated in zip(turns, answers, violations, strict=True):
-        workflow, named, notes = _subject(turn, violated, manifest)
+        workflow, notes = _subject(turn, violated, obligations)
         variables, var_notes = _vars(workflow, redactor)
         notes += var_notes
         stubs = {}
@@ -50,12 +49,12 @@ def drafts_of(turns: Sequence[Turn], manifest: Manifest | None, redactor: Redact
             stubs[tool], stub_notes = stub_of(tool, each)
             notes += stub_notes
         nearest |= {tool: each[-1:] for tool, each in own.items()}
-        notes += _out_of_reach(turn, [each for each in obligations if each.id in named], stubs)
+        notes += _out_of_reach(turn, [each for each in obligations if each.id in violated], stubs)
         if turn is turns[-1] and not any(violations):
             notes.append(_NO_RULE)
         hajer = {
             "workflowId": protected(workflow.attributes[WORKFLOW_ID]),
-            "obligationIds": protected(named),
+            "obligationIds": protected(violated),
             "sourceTraceIds": [turn.trace.id],
             "generatedBy": f"hajer draft {__version__}",
             "stubs": stubs,
@@ -94,30 +93,23 @@ def _service(span: ReceivedSpan) -> object:
     return span.attributes.get("service.name")
 
 
-def _violations(turns: Sequence[Turn], obligations: Sequence[Obligation]) -> list[list[str]]:
-    """The obligations that each turn is the first to violate, by the rules here or by the platform's."""
-    found: dict[str, int] = {}
-    for place in range(len(turns)):
-        for id, _ in broken_rules(turns[: place + 1], obligations):
-            found.setdefault(id, place)
-    for place, turn in enumerate(turns):
-        for id in turn.trace.violates:
-            found.setdefault(id, place)
-    return [[id for id, first in found.items() if first == place] for place in range(len(turns))]
+def _violated(turns: Sequence[Turn], obligations: Sequence[Obligation]) -> list[str]:
+    """The obligations that the last turn violates, by the rules here or by the platform's."""
+    ids = [id for id, _ in broken_rules(turns, obligations)]
+    return list(dict.fromkeys([*ids, *turns[-1].trace.violates]))
 
 
-def _subject(turn: Turn, violated: list[str], manifest: Manifest | None) -> tuple[ReceivedSpan, list[str], list[str]]:
-    """The workflow to test, the obligations to name, and notes. Only its own workflow's rules judge a test."""
-    declared = {each.id: each.workflow for each in manifest.obligations} if manifest else {}
-    wanted = {declared.get(id) for id in violated}
+def _subject(turn: Turn, violated: list[str], obligations: Sequence[Obligation]) -> tuple[ReceivedSpan, list[str]]:
+    """The workflow to test, and notes. Only its own workflow's rules judge a test."""
+    ruled = {each.id: each.workflow for each in obligations if each.rules}
+    wanted = {ruled.get(id) for id in violated}
     workflow = next((span for span in turn.workflows if span.attributes[WORKFLOW_ID] in wanted), turn.workflows[0])
-    ruled = {each.id for each in manifest.obligations if each.rules} if manifest else set()
     notes = [
         f"production violated {id}, but no hajer.yaml here has its rules for this workflow; the test needs them"
         for id in violated
-        if id not in ruled or declared[id] != workflow.attributes[WORKFLOW_ID]
+        if ruled.get(id) != workflow.attributes[WORKFLOW_ID]
     ]
-    return workflow, violated, notes
+    return workflow, notes
 
 
 def _vars(workflow: ReceivedSpan, redactor: Redactor) -> tuple[dict[str, Any] | None, list[str]]:

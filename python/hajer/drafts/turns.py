@@ -8,7 +8,7 @@ from hajer.drafts.sources import Trace
 from hajer.project.manifest import Obligation
 from hajer.rules.calls import calls_of
 from hajer.rules.judge import judge
-from hajer.rules.model import Rule
+from hajer.rules.model import Call, Rule
 from hajer.spans.model import ReceivedSpan
 
 MOST_TURNS = 200
@@ -23,12 +23,13 @@ class Turn(NamedTuple):
     tools: list[ReceivedSpan]
     # For a tool call's span id, the outermost tool call that it ran inside.
     inside: dict[str, ReceivedSpan]
+    calls: list[Call]
 
 
 def turns_of(trace: Trace) -> list[Turn]:
-    runs, calls = (_outermost(trace.spans, wanted) for wanted in (_is_workflow, lambda span: bool(span.tool)))
+    runs, outers = (_outermost(trace.spans, wanted) for wanted in (_is_workflow, lambda span: bool(span.tool)))
     starts = [span for span in trace.spans if runs[span.span_id] is span]
-    turns = {span.span_id: Turn(trace, number, [], [], {}) for number, span in enumerate(starts, 1)}
+    turns = {span.span_id: Turn(trace, number, [], [], {}, []) for number, span in enumerate(starts, 1)}
     if not (latest := next(iter(turns.values()), None)):
         return []
     for span in trace.spans:
@@ -39,9 +40,9 @@ def turns_of(trace: Trace) -> list[Turn]:
             latest = turn
         elif span.tool:
             turn.tools.append(span)
-            if (outer := calls[span.span_id]) and outer is not span:
+            if (outer := outers[span.span_id]) and outer is not span:
                 turn.inside[span.span_id] = outer
-    return list(turns.values())
+    return [turn._replace(calls=calls_of(turn.tools, {})) for turn in turns.values()]
 
 
 def _is_workflow(span: ReceivedSpan) -> bool:
@@ -64,8 +65,8 @@ def _outermost(spans: list[ReceivedSpan], wanted: Callable[[ReceivedSpan], bool]
 
 
 def broken_rules(turns: Sequence[Turn], obligations: Sequence[Obligation]) -> list[tuple[str, Rule]]:
-    """Those that `hajer eval` would find violated in the last turn, each with its obligation's id."""
+    """Those that the last turn violates, each with its obligation's id."""
     workflows = {span.attributes[WORKFLOW_ID] for span in turns[-1].workflows}
     rules = [(each.id, rule) for each in obligations if each.workflow in workflows for rule in each.rules]
-    calls = [call for turn in turns for call in calls_of(turn.tools, {})] if rules else []
+    calls = [call._replace(judged=turn is turns[-1]) for turn in turns for call in turn.calls]
     return [(id, rule) for id, rule in rules if judge(rule, calls).status == "violated"]

@@ -11,14 +11,13 @@ from opentelemetry.sdk.trace import Event, ReadableSpan
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import Link, SpanContext, Status
 
-from hajer.conventions import SERVICE_TOOLS
+from hajer.conventions import EXPORTED_CHARS, SERVICE_TOOLS
 from hajer.redaction import redactor_for
 from hajer.redaction.prefixes import KEPT_PREFIXES
 from hajer.settings import Settings
 from hajer.tracing.guard import swallow, warn_once
 
 _NAME_CHARS = 512
-_VALUE_CHARS = 16_384
 _MOST_ITEMS = 128
 _REQUEST_BYTES = 4_000_000
 # A collector files spans under their service.
@@ -60,7 +59,7 @@ class Outgoing:
         """Filtered, redacted and clipped. The original is shared with the application's exporters, so it stays."""
         status = span.status
         if status.description:
-            status = Status(status.status_code, self._redactor.text(status.description, _VALUE_CHARS))
+            status = Status(status.status_code, self._redactor.text(status.description, EXPORTED_CHARS))
         scope = span.instrumentation_scope
         return ReadableSpan(
             name=self._name(span.name),
@@ -90,7 +89,7 @@ class Outgoing:
         kept = {name: attributes[name] for name in itertools.islice(names, _MOST_ITEMS)}
         # Only a receiver on this machine gets this list, and needs it whole.
         whole = {SERVICE_TOOLS: kept.pop(SERVICE_TOOLS)} if SERVICE_TOOLS in kept else {}
-        return self._redactor.attributes(kept, _VALUE_CHARS) | whole
+        return self._redactor.attributes(kept, EXPORTED_CHARS) | whole
 
     def _is_allowed(self, name: str) -> bool:
         if self._captures_content or not name.startswith(_MAY_HOLD_CONTENT):
