@@ -134,7 +134,9 @@ def test_a_trace_is_drafted_with_the_earlier_turns_that_its_rule_needs(team, tmp
     project = Project(tmp_path)
     project.write("agent.py", AGENT)
     project.write("suite.yaml", "")
-    project.write("hajer.yaml", MANIFEST.replace("after: get_order, require: args.amount <= prior.result.total", "atMost: 1"))
+    project.write(
+        "hajer.yaml", MANIFEST.replace("after: get_order, require: args.amount <= prior.result.total", "atMost: 1")
+    )
     source = "import agent, hajer\nwith hajer.session('a&b'):\n for n in (1, 2, 3): agent.answer(f'{n} for A100')"
     serve(project, source, team.environment)
     _, second, _ = team.http.get(f"{team.api}/traces").json()["traces"]

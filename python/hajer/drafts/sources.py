@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from hajer.client import fetch
 from hajer.errors import HajerError
-from hajer.payload.model import Span
+from hajer.payload.stored import received_span
 from hajer.settings import Settings
 from hajer.spans.decode import decode_spans
 from hajer.spans.echoes import fold_echoes
@@ -37,25 +37,10 @@ class Trace(NamedTuple):
 
 def from_platform(settings: Settings, trace_id: str) -> Trace:
     def read(answer: Any) -> Trace:
-        spans = [_received(trace_id, span, place) for place, span in enumerate(answer["spans"])]
+        spans = [received_span(trace_id, span)._replace(sequence=place) for place, span in enumerate(answer["spans"])]
         return Trace(trace_id, in_start_order(fold_echoes(spans)), list(map(str, answer["violates"])))
 
     return fetch.trace(settings, trace_id, read)
-
-
-def _received(trace_id: str, span: Span, place: int) -> ReceivedSpan:
-    return ReceivedSpan(
-        trace_id,
-        span["spanId"],
-        span["parentSpanId"],
-        span["name"],
-        span["startTime"] * 1_000_000,
-        (span["endTime"] or 0) * 1_000_000,
-        2 if span["status"] == "error" else 0,
-        str(span["attributes"].get("error.message", "")),
-        span["attributes"],
-        sequence=place,
-    )
 
 
 def from_file(path: Path) -> list[Trace]:

@@ -5,6 +5,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
+from hajer.conventions import STORED_CHARS
 from hajer.payload.digest import payload_span
 from hajer.payload.encode import encode
 from hajer.redaction import redactor_for
@@ -13,7 +14,7 @@ from hajer.server.calls import Call, guarded
 from hajer.server.findings import Watched, current, ids_with, watched_by
 from hajer.server.trace_search import BY_STATUS, search, trace_named
 from hajer.server.trace_summary import SERVICE
-from hajer.server.traces import ATTRIBUTE_CHARS, Arrival, Trace, spans_of, store_spans
+from hajer.server.traces import Arrival, Trace, spans_of, store_spans
 from hajer.spans.decode import OtlpError, decode_spans
 
 OTLP_PATH = "/otel/v1/traces"
@@ -30,9 +31,9 @@ def receive_traces(call: Call) -> Response:
         raise HTTPException(error.status, str(error)) from error
     redactor, kept, room = redactor_for(call.request.app.state.settings), [], _MAX_KEPT_BYTES
     for span in spans:
-        shown = payload_span(span, redactor, ATTRIBUTE_CHARS)
+        shown = payload_span(span, redactor, STORED_CHARS)
         if isinstance(service := span.attributes.get(SERVICE), str):
-            shown["attributes"][SERVICE] = redactor.text(service, ATTRIBUTE_CHARS)
+            shown["attributes"][SERVICE] = redactor.text(service, STORED_CHARS)
         kept.append(Arrival(span, shown, encode(shown)))
         if (room := room - len(kept[-1].body)) < 0:
             raise HTTPException(413, f"the spans would take over {_MAX_KEPT_BYTES} bytes; export smaller batches")

@@ -19,7 +19,6 @@ from hajer.server.trace_tables import cut_sessions, spans, trace_terms, traces
 from hajer.server.trace_tests import TRACE_ID
 from hajer.spans.decode import ReceivedSpan
 
-ATTRIBUTE_CHARS = 4096
 LATEST_NS = 2**63 - 1
 _CUT_SESSION_DAYS = 365
 

@@ -9,18 +9,17 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, func, select
 
-from hajer.conventions import ECHO_OF, HIDDEN, RESULT, SKIPPED, TOOL_NAME
+from hajer.conventions import CLIP_SLACK, HIDDEN, RESULT, STORED_CHARS, TOOL_NAME
 from hajer.payload.model import Span
+from hajer.payload.stored import received_span
 from hajer.rules.production import Turn, gap_of, turn_of
 from hajer.server.trace_summary import Summary, read_summary, term
 from hajer.server.trace_tables import cut_sessions, spans, trace_terms, traces
-from hajer.server.traces import ATTRIBUTE_CHARS
 from hajer.spans.model import ReceivedSpan
 from hajer.spans.tools import arguments_key
 
 MOST_SPANS, MOST_TURNS = 10_000, 200
-# A clip leaves no mark, and may stop short so as not to split a redaction marker.
-_SURELY_WHOLE = ATTRIBUTE_CHARS - 64
+_SURELY_WHOLE = STORED_CHARS - CLIP_SLACK
 # What redaction leaves of a home folder, and of a structure that is too long or deep.
 _ALTERED = re.compile(r'(?<![\w~])~(?![\w~])|"…"')
 
@@ -87,27 +86,13 @@ def _readings(rows: list[Any]) -> list[list[ReceivedSpan]]:
 def _received(trace_id: str, start_ns: int, end_ns: int | None, tracer: int | None, body: bytes) -> ReceivedSpan:
     span: Span = json.loads(body.decode())
     attributes = span["attributes"]
-    # Whether it is a tool call was decided on arrival, from attributes that are not all kept.
     if TOOL_NAME in attributes:
         for key in (arguments_key(attributes), RESULT):
             if key in attributes:
                 attributes[key] = _as_it_was(attributes[key])
-    elif SKIPPED in attributes:
-        attributes[TOOL_NAME] = span["name"].removeprefix("execute_tool ")
-    else:
-        attributes[ECHO_OF] = ""
-    return ReceivedSpan(
-        trace_id,
-        span["spanId"],
-        span["parentSpanId"],
-        span["name"],
-        start_ns,
-        (span["endTime"] or 0) * 1_000_000 if end_ns is None else end_ns,
-        2 if span["status"] == "error" else 0,
-        "",
-        attributes,
-        scope="" if tracer is None else str(tracer),
-    )
+    read = received_span(trace_id, span)
+    end_ns = read.end_ns if end_ns is None else end_ns
+    return read._replace(start_ns=start_ns, end_ns=end_ns, scope="" if tracer is None else str(tracer))
 
 
 def _as_it_was(value: object) -> object:
