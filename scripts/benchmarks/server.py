@@ -1,4 +1,4 @@
-"""The Tests page as runs pile up, and uploads a second, on both databases."""
+"""The Tests page as runs pile up, uploads a second, and production traces, on both databases."""
 
 import itertools
 import tempfile
@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
+from benchmarks import traces
 from benchmarks.measure import Figure, turn_about
 from factories import make_result, make_span
 from hajer.payload.encode import encode
@@ -21,6 +22,8 @@ def run() -> list[Figure]:
         return [
             *_measure("SQLite", f"sqlite:///{folder}/few.db", f"sqlite:///{folder}/many.db"),
             *_measure("PostgreSQL", new_database(), new_database()),
+            *traces.measure("SQLite", f"sqlite:///{folder}/traces.db"),
+            *traces.measure("PostgreSQL", new_database()),
         ]
 
 

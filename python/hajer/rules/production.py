@@ -17,16 +17,15 @@ class Turn(NamedTuple):
     """`readings` has its calls: once, or at both extremes where its spans leave doubt. `gap` says what it lacks."""
 
     readings: list[list[Call]]
+    called: set[str]
+    # The tools that the model's messages name.
     mentioned: set[str]
     gap: str | None
-
-    def has_call_of(self, tool: str) -> bool:
-        return any(tool in call.names for calls in self.readings for call in calls)
 
 
 def gap_of(reason: str) -> Turn:
     """Stands for turns that cannot be read."""
-    return Turn([[]], set(), reason)
+    return Turn([[]], set(), set(), reason)
 
 
 def turn_of(readings: Sequence[list[ReceivedSpan]], read_arguments: dict[str, Collection[str]]) -> Turn:
@@ -41,7 +40,8 @@ def turn_of(readings: Sequence[list[ReceivedSpan]], read_arguments: dict[str, Co
     # A framework's span has what the model sent. The tool's default for what it left out is not recorded.
     framed = {span.tool for span in spans if FRAMEWORK in span.attributes}
     defaults = {tool: dict.fromkeys(keys, HIDDEN) for tool, keys in read_arguments.items() if tool in framed}
-    return Turn([calls_of(fold_echoes(each), defaults) for each in readings], mentioned_tools(spans), gap)
+    calls = [calls_of(fold_echoes(each), defaults) for each in readings]
+    return Turn(calls, {name for each in calls for call in each for name in call.names}, mentioned_tools(spans), gap)
 
 
 def arguments_read_by(rules: Sequence[Rule]) -> dict[str, Collection[str]]:
@@ -90,7 +90,7 @@ def _agreed(rule: Rule, turn: Turn, others: Sequence[Turn]) -> Finding:
 
 
 def _unseen(tool: str, turns: Sequence[Turn]) -> Finding | None:
-    if any(tool in turn.mentioned for turn in turns) and not any(turn.has_call_of(tool) for turn in turns):
+    if any(tool in turn.mentioned for turn in turns) and not any(tool in turn.called for turn in turns):
         return Finding(
             "unknown",
             f"the model's messages have a call of {tool}, and no span does; declare the tool with @hajer.tool,"

@@ -80,10 +80,13 @@ def _judge(
         turn = turns[trace.id]
         concerned = [each for name in trace.summary.all("workflow") for each in by_workflow.get(name, ())]
         if turn.gap and not concerned:
-            concerned = [each for each in watched if any(turn.has_call_of(rule.tool) for rule in each.obligation.rules)]
-        alone += [(trace, each, [judge_alone(rule, turn) for rule in each.obligation.rules]) for each in concerned]
+            concerned = [each for each in watched if any(rule.tool in turn.called for rule in each.obligation.rules)]
+        for each in concerned:
+            if turn.gap or any(rule.tool in turn.called for rule in each.obligation.rules):
+                alone.append((trace, each, [judge_alone(rule, turn) for rule in each.obligation.rules]))
 
-    earlier = {trace.id: _before(trace, sessions) for trace, _, found in alone if None in found}
+    undecided = {trace.id: trace for trace, _, found in alone if None in found}
+    earlier = {trace_id: _before(trace, sessions) for trace_id, trace in undecided.items()}
     needed = {other for others, _ in earlier.values() for other in others}
     turns |= read_turns(connection, team_id, needed - turns.keys(), read)
     findings: defaultdict[str, Findings] = defaultdict(dict)

@@ -26,7 +26,7 @@ class Summary(NamedTuple):
     def all(self, kind: str) -> list[str]:
         """Earliest first. A kind is `workflow`, `session`, `user`, `service` or `failed`, for failed spans' names."""
         seen = self.names.get(kind, {})
-        return sorted(seen, key=lambda name: (seen[name], name))
+        return sorted(seen, key=lambda name: (seen[name], name)) if len(seen) > 1 else list(seen)
 
     def whole(self, kind: str) -> list[str]:
         return list(filter(_is_whole, self.all(kind)))
@@ -44,7 +44,7 @@ class Summary(NamedTuple):
 
 
 def read_summary(stored: bytes) -> Summary:
-    return Summary(*json.loads(stored))
+    return Summary(*json.loads(stored.decode()))
 
 
 def summarize(team_id: str, spans: Iterable[tuple[int, Span]], received_at: int) -> tuple[Summary, set[str]]:
