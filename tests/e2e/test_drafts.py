@@ -7,6 +7,7 @@ import yaml
 
 from model_servers import asking_for, following_the_prompt, model_server
 from production import record
+from projects import case
 from refunds import LOOKUP, REFUND, copy_agents, tool_calls
 
 TEXTS = [
@@ -119,3 +120,39 @@ def test_a_langchain_agents_violation_fails_until_it_is_fixed(project):
         span["attributes"] for each in run.results for span in each["spans"] if "gen_ai.tool.name" in span["attributes"]
     ]
     assert [each.get("hajer.tool.stubbed") for each in tools] == [True] * 5
+
+
+def test_a_fix_may_leave_out_the_call_that_raised(project):
+    app = """
+        import hajer
+
+        @hajer.tool
+        def refund(amount):
+            raise TimeoutError("payments")
+
+        @hajer.workflow("wf")
+        def answer(q):
+            for amount in range(TRIES):
+                try:
+                    refund(amount)
+                except TimeoutError:
+                    pass
+            return "sorry"
+
+        def call_api(prompt, options, context):
+            global TRIES
+            TRIES = options["config"]["tries"]
+            return {"output": answer(prompt)}
+        """
+    project.write("app.py", app)
+    obligation = {"id": "obl_once", "title": "Once", "workflow": "wf", "rules": [{"tool": "refund", "atMost": 1}]}
+    project.write("hajer.yaml", {"version": 1, "obligations": [obligation]})
+    record(project, "import app; app.TRIES = 3; app.answer('a')\nwith app.hajer.workflow('wf'): pass")
+    draft(project, "traces.json")
+    providers = [{"id": "file://app.py", "label": f"{tries}", "config": {"tries": tries}} for tries in (3, 1, 0)]
+    project.suite("file://drafts.yaml", case("edited", q={"$json": "no quotes"}), providers=providers)
+    run = project.run("-j", 1)
+    raised, uncaptured, edited = (run.results[start : start + 3] for start in (0, 3, 6))
+    assert [each["outcome"] for each in raised] == ["failed", "passed", "passed"], run
+    assert {(each["outcome"], each["error"]) for each in uncaptured[1:]} == {("failed", "this draft needs its vars")}
+    assert all(each["outcome"] == "errored" and "E_LITERAL_INVALID" in each["error"] for each in edited)

@@ -61,7 +61,8 @@ def drafts_of(turns: Sequence[Turn], obligations: Sequence[Obligation], redactor
         }
         test = _test(turn, turns, {key: value for key, value in hajer.items() if value}, variables)
         result = workflow.attributes.get(WORKFLOW_RESULT, workflow.status_message or None)
-        yield Draft(test, list(dict.fromkeys(notes)), None if result is None else redactor.serialized(result, 1000))
+        notes = [redactor.text(note, 1000) for note in dict.fromkeys(notes)]
+        yield Draft(test, notes, None if result is None else redactor.serialized(result, 1000))
 
 
 def _test(turn: Turn, turns: Sequence[Turn], hajer: dict[str, Any], variables: dict[str, Any] | None) -> dict[str, Any]:
@@ -85,7 +86,8 @@ def _answers(turn: Turn, redactor: Redactor) -> dict[str, list[Answer]]:
     for span in turn.tools:
         outer = turn.inside.get(span.span_id, span)
         if HANDOFF not in span.attributes and _service(span) == _service(outer):
-            answers[str(span.tool)].append(answer_of(span, redactor))
+            # Another tracer's span may have free text for a name.
+            answers[redactor.text(str(span.tool), 512)].append(answer_of(span, redactor))
     return answers
 
 
