@@ -28,7 +28,7 @@ def refund(amount):
 
 @hajer.tool
 def delegate():
-    return refund(1)
+    return refund(1), refund(1)
 
 @hajer.workflow("wf")
 def answer(code, **more):
@@ -97,7 +97,7 @@ def test_what_the_trace_lacks_is_marked(draft, traces):
     assert "conversationId" not in long[0]["metadata"]
     assert down[1]["stubs"] == {"look": [{"raises": "Exception: no db", "lenient": True}]}
     assert "Exception in place of __main__.Down" in down[2] and "the workflow gave: sorry" in down[2]
-    assert "refund ran inside delegate" in delegated[2]
+    assert "refund ran inside delegate" in delegated[2] and delegated[0]["assert"] == block[0]["assert"]
     assert (inner[1]["workflowId"], inner[0]["vars"]) == ("wf", {"code": "refund(1), refund(1)"})
     assert "vars was clipped" in long_vars[2] and long_vars[0]["vars"]["text"].startswith("word word")
     assert "arguments were not captured" in block[2] and "returns was not captured" in block[2]

@@ -154,5 +154,5 @@ def test_a_fix_may_leave_out_the_call_that_raised(project):
     run = project.run("-j", 1)
     raised, uncaptured, edited = (run.results[start : start + 3] for start in (0, 3, 6))
     assert [each["outcome"] for each in raised] == ["failed", "passed", "passed"], run
-    assert {(each["outcome"], each["error"]) for each in uncaptured[1:]} == {("failed", "this draft needs its vars")}
+    assert {(each["outcome"], each["error"]) for each in uncaptured[1:]} == {("failed", "do the TODOs of this draft")}
     assert all(each["outcome"] == "errored" and "E_LITERAL_INVALID" in each["error"] for each in edited)

@@ -19,8 +19,8 @@ _NO_ARGUMENTS = (
     "the workflow's arguments were not captured, so the test has no vars. Write them and remove the assertion, or"
     " draft from a new trace: set HAJER_CAPTURE_CONTENT=1 in production, and give a `with` block its `arguments`"
 )
-# With no input, the test would pass and verify an obligation that it never tried.
-_UNFINISHED = {"type": "javascript", "value": "({pass: false, score: 0, reason: 'this draft needs its vars'})"}
+# For a test that would pass, and verify an obligation that it never tried.
+_UNFINISHED = {"type": "javascript", "value": "({pass: false, score: 0, reason: 'do the TODOs of this draft'})"}
 _NO_RULE = (
     "no violated rule was found, so nothing fails this test yet. Add an `assert:` that says what should have"
     " happened, such as {type: llm-rubric, value: ...} or {type: not-trajectory:tool-used, value: TOOL}, or a rule"
@@ -49,7 +49,10 @@ def drafts_of(turns: Sequence[Turn], obligations: Sequence[Obligation], redactor
             stubs[tool], stub_notes = stub_of(tool, each)
             notes += stub_notes
         nearest |= {tool: each[-1:] for tool, each in own.items()}
-        notes += _out_of_reach(turn, [each for each in obligations if each.id in violated], stubs)
+        ruled = [tool for each in obligations if each.id in violated for rule in each.rules for tool in rule.tools]
+        notes += _out_of_reach(turn, ruled, stubs)
+        if is_hidden := any(span.tool in ruled and span.span_id in turn.inside for span in turn.tools):
+            notes.append("until the rules can see that call, an assertion fails the test; then remove it")
         if turn is turns[-1] and not any(violations):
             notes.append(_NO_RULE)
         hajer = {
@@ -59,13 +62,15 @@ def drafts_of(turns: Sequence[Turn], obligations: Sequence[Obligation], redactor
             "generatedBy": f"hajer draft {__version__}",
             "stubs": stubs,
         }
-        test = _test(turn, turns, {key: value for key, value in hajer.items() if value}, variables)
+        test = _test(turn, turns, {key: value for key, value in hajer.items() if value}, variables or {})
+        if variables is None or is_hidden:
+            test["assert"] = [_UNFINISHED]
         result = workflow.attributes.get(WORKFLOW_RESULT, workflow.status_message or None)
         notes = [redactor.text(note, 1000) for note in dict.fromkeys(notes)]
         yield Draft(test, notes, None if result is None else redactor.serialized(result, 1000))
 
 
-def _test(turn: Turn, turns: Sequence[Turn], hajer: dict[str, Any], variables: dict[str, Any] | None) -> dict[str, Any]:
+def _test(turn: Turn, turns: Sequence[Turn], hajer: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
     description = f"Drafted from trace {turn.trace.id[:8]}"
     metadata = {"testCaseId": f"trace_{turn.trace.id}" + (f"_{turn.number}" if turn.number > 1 else "")}
     if len(turns) > 1:
@@ -73,11 +78,11 @@ def _test(turn: Turn, turns: Sequence[Turn], hajer: dict[str, Any], variables: d
         name = (turn.trace.session or turn.trace.id).encode(errors="replace")
         metadata["conversationId"] = conversation = f"session_{hashlib.sha256(name).hexdigest()[:12]}"
         metadata["testCaseId"] = f"{conversation}_{metadata['testCaseId']}"
-    test: dict[str, Any] = {"description": description, "vars": variables or {}}
-    if any(isinstance(value, list) for value in test["vars"].values()):
+    test: dict[str, Any] = {"description": description, "vars": variables}
+    if any(isinstance(value, list) for value in variables.values()):
         test["options"] = {"disableVarExpansion": True}
     test["metadata"] = metadata | {"hajer": hajer}
-    return test | {"assert": [_UNFINISHED]} if variables is None else test
+    return test
 
 
 def _answers(turn: Turn, redactor: Redactor) -> dict[str, list[Answer]]:
@@ -127,14 +132,14 @@ def _vars(workflow: ReceivedSpan, redactor: Redactor) -> tuple[dict[str, Any] | 
     return variables, [*marks("vars", arguments), *odd]
 
 
-def _out_of_reach(turn: Turn, violated: list[Obligation], stubs: dict[str, Any]) -> Iterator[str]:
-    """Where the test will not go as production did."""
+def _out_of_reach(turn: Turn, ruled: list[str], stubs: dict[str, Any]) -> Iterator[str]:
+    """Where the test will not go as production did. `ruled` are the tools that the violated rules name."""
     for span in turn.tools:
         if outer := turn.inside.get(span.span_id):
             yield f"{span.tool} ran inside {outer.tool}, whose stub hides it from the rules; remove it to test that"
         elif _service(span) != _service(turn.workflows[0]):
             yield f"{span.tool} ran in another service, where no stub reaches; declare its caller as a tool"
     called = {span.tool for span in turn.tools}
-    for tool in (tool for each in violated for rule in each.rules for tool in rule.tools):
+    for tool in ruled:
         if tool not in stubs and tool not in called:
             yield f"{tool} has no stub, as production did not call it; add one, or it runs for real once the agent does"
