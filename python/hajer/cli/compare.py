@@ -67,11 +67,14 @@ def _side(side: Side | None) -> dict[str, Any] | None:
 
 
 def _document(comparison: Comparison) -> dict[str, Any]:
+    # Readers of the JSON know five kinds of change, so "not run" is a flag on `removed`.
+    kinds = ["removed" if test.change == "not run" else test.change for test in comparison.tests]
     return {
         "tests": [
             {
                 "testCaseId": test.id,
-                "change": test.change,
+                "change": kind,
+                "notRun": test.change == "not run",
                 "suite": test.suite,
                 "provider": test.provider,
                 "prompt": test.prompt,
@@ -81,10 +84,10 @@ def _document(comparison: Comparison) -> dict[str, Any]:
                 "pValue": test.p_value,
                 "trajectory": test.trajectory,
             }
-            for test in comparison.tests
+            for test, kind in zip(comparison.tests, kinds, strict=True)
         ],
         "failed": comparison.failed,
-        "counts": {change: len(comparison.having(change)) for change in CHANGES},
+        "counts": {change: kinds.count(change) for change in CHANGES if change != "not run"},
         "lostObligations": comparison.lost_obligations,
         "abortedSuites": comparison.aborted,
         "means": {measure.key: {"base": old, "head": new} for measure, old, new in changes.usage_means(comparison)},

@@ -50,5 +50,7 @@ def _upload_file(path: Path, settings: Settings, *, quiet: bool) -> dict[str, ob
     if not quiet:
         if result.detail:
             click.echo(f"hajer upload: {result.detail}", err=True)
+        if result.url:
+            click.echo(f"hajer upload: view the run at {result.url}")
         click.echo(f"hajer upload: run {payload['runId']}; payload {one_line(str(path), 4096)}; {result.outcome}")
     return {"runId": payload["runId"], "payload": str(path), "ok": result.ok, **result._asdict()}

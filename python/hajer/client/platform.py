@@ -51,6 +51,11 @@ def team_path(settings: Settings, *parts: str) -> str:
     return "/api/teams/" + "/".join(each if each.strip(".") else each.replace(".", "%2E") for each in segments)
 
 
+def page_url(settings: Settings, path: str) -> str:
+    """Safe to print."""
+    return one_line(_without_userinfo(settings.base_url) + path, 2000)
+
+
 def get(
     settings: Settings,
     path: str,

@@ -1,10 +1,11 @@
 """Sending one run to the platform."""
 
+import json
 import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from hajer.client.platform import NoAnswerError, explain, post, team_path, why_inert
+from hajer.client.platform import NoAnswerError, explain, page_url, post, team_path, why_inert
 from hajer.payload.model import Payload
 from hajer.payload.trim import trim
 from hajer.settings import Settings
@@ -14,10 +15,11 @@ UPLOADED = "uploaded"
 
 
 class UploadResult(NamedTuple):
-    """`outcome` is the summary line's words. `detail` is one more line, safe to print."""
+    """`outcome` is the summary line's words. `detail` is one more line, safe to print. `url` is the run's page."""
 
     outcome: str
     detail: str | None = None
+    url: str | None = None
 
     @property
     def ok(self) -> bool:
@@ -71,6 +73,15 @@ def _attempt(settings: Settings, body: bytes, run_id: str) -> tuple[UploadResult
     except NoAnswerError as error:
         return UploadResult("failed (TIMEOUT)" if error.timed_out else "failed (UNREACHABLE)", str(error)), True
     if 200 <= answer.status < 300 or answer.status == 409:
-        return UploadResult(UPLOADED), False
+        return UploadResult(UPLOADED, url=_run_url(settings, answer.body, run_id)), False
     outcome = "failed (REFUSED)" if 400 <= answer.status < 500 else "failed (UNREACHABLE)"
     return UploadResult(outcome, explain(settings, answer)), answer.status >= 500
+
+
+def _run_url(settings: Settings, receipt: bytes, run_id: str) -> str | None:
+    """Only where the platform says that it has this page, since another's may lie elsewhere."""
+    path = f"/runs/{run_id}"
+    try:
+        return page_url(settings, path) if json.loads(receipt)["path"] == path else None
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return None

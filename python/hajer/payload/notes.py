@@ -13,6 +13,8 @@ _SHARD = re.compile(r"\[I_SHARD\] ([1-9][0-9]{0,8})/([1-9][0-9]{0,8}) of (\d{1,9
 _ROWS = "[I_ROWS] "
 _STRETCH = re.compile(r"([0-9]{1,9}):([1-9][0-9]{0,8})x([1-9][0-9]{0,8})x([1-9][0-9]{0,8})")
 _STRETCHES_A_NOTE = 50
+_ABORTED = "[I_ABORTED] "
+_CAUSE_START, _CAUSE_END = 1000, 3000
 
 
 class Repeats(NamedTuple):
@@ -77,6 +79,21 @@ def partial_note(flags: list[str]) -> str:
     return f"[I_PARTIAL] tests were selected by {', '.join(flags)}"
 
 
+def abort_note(cause: str) -> str:
+    """`cause` is already redacted. A long one keeps both ends, since a traceback names its cause last."""
+    if len(cause) > _CAUSE_START + _CAUSE_END:
+        cause = f"{cause[:_CAUSE_START]}\n…\n{cause[-_CAUSE_END:]}"
+    return _ABORTED + cause
+
+
+def abort_cause(payload: Payload) -> str | None:
+    """Why the run was aborted, or None when it was not. Merged shards may have a cause each."""
+    if payload["status"] != "aborted":
+        return None
+    causes = [note.removeprefix(_ABORTED) for note in payload["warnings"] if note.startswith(_ABORTED)]
+    return "\n".join(causes).strip() or "the payload does not say why; see what `hajer eval` printed"
+
+
 def is_note(warning: str) -> bool:
     """Notes inform; they are not printed as warnings."""
     return warning.startswith("[I_")
@@ -114,10 +131,12 @@ def partial_reason(payload: Payload) -> str | None:
         return f"shard {shard.number}/{shard.parts}"
     if payload["status"] == "aborted":
         return "aborted"
-    filters = payload["filters"]
-    if filters["workflowId"] or filters["obligationIds"]:
-        return "filtered"
-    return "filtered" if any(warning.startswith("[I_PARTIAL]") for warning in payload["warnings"]) else None
+    return "filtered" if is_filtered(payload) else None
+
+
+def is_filtered(payload: Payload) -> bool:
+    filters, noted = payload["filters"], any(warning.startswith("[I_PARTIAL]") for warning in payload["warnings"])
+    return bool(filters["workflowId"] or filters["obligationIds"] or noted)
 
 
 def suite_of(payload: Payload) -> str:

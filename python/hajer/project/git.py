@@ -2,12 +2,14 @@
 
 import contextlib
 import os
+import re
 import subprocess
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from hajer.payload.lineage import MOST_ANCESTORS, Lineage
 from hajer.payload.model import Git
 from hajer.project.ci import read_build
 from hajer.project.remote import is_local, without_credentials
@@ -28,7 +30,7 @@ _LONGEST_ANSWER = 8192
 def read_git_context(folder: Path, settings: Settings, environ: Mapping[str, str] = os.environ) -> Git | None:
     """None outside both a checkout and CI. A value that cannot be read is None."""
     build, ci = read_build(environ)
-    head, status, origin = _ask_git(folder, settings.eval_git_timeout_s)
+    head, status, origin = _ask_git(folder, _COMMANDS, settings.eval_git_timeout_s)
     if head is None and status is None:
         if ci is None:
             return None
@@ -47,13 +49,32 @@ def read_git_context(folder: Path, settings: Settings, environ: Mapping[str, str
     }
 
 
-def _ask_git(folder: Path, timeout: float) -> list[str | None]:
+def read_lineage(folder: Path, settings: Settings, git: Git | None) -> Lineage | None:
+    """Outside CI it is of the last commit that was pushed, so that local commits do not make a stale checkout new."""
+    if git is None or not (commit := git["commitSha"]):
+        return None
+    timeout = settings.eval_git_timeout_s
+    if git["ci"] is None:
+        commit = _ask_git(folder, [("merge-base", commit, "@{upstream}")], timeout)[0] or commit
+    # A shallow clone lists no ancestors, but the commit itself still names its parents.
+    commands = [("cat-file", "commit", commit), ("rev-list", f"--max-count={MOST_ANCESTORS}", commit, "--")]
+    stored, listed = _ask_git(folder, commands, timeout)
+    header = (stored or "").partition("\n\n")[0]
+    committed = re.search("^committer .*> ([0-9]+) ", header, re.MULTILINE)
+    if not (committed and listed):
+        return None
+    commit, *older = listed.split()
+    parents = re.findall("^parent ([0-9a-f]+)$", header, re.MULTILINE)
+    return Lineage(commit, int(committed[1]), list(dict.fromkeys(parents + older)))
+
+
+def _ask_git(folder: Path, commands: Sequence[Sequence[str]], timeout: float) -> list[str | None]:
     """Each command's output, or None where it failed or ran out of time. They all run at once."""
-    answers: list[str | None] = [None] * len(_COMMANDS)
+    answers: list[str | None] = [None] * len(commands)
     environment = {name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES}
     with contextlib.suppress(OSError, ValueError), contextlib.ExitStack() as stack:
         started = []
-        for command in _COMMANDS:
+        for command in commands:
             # Not a pipe, which a child of a killed git could hold open.
             output = stack.enter_context(tempfile.TemporaryFile())
             process = subprocess.Popen(

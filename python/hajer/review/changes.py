@@ -51,7 +51,7 @@ def notable(comparison: Comparison) -> list[Entry]:
     entries = []
     for test in tests:
         kind = "noise" if test.noise else "changed" if test.change == "unchanged" and test.trajectory else test.change
-        if kind != "unchanged":
+        if kind in _ORDER:
             name = namers[test.suite](test.id, test.provider, test.prompt)
             entries.append(Entry(kind, f"{test.suite}/{name}" if len(namers) > 1 else name, test))
     return sorted(entries, key=lambda entry: _ORDER.index(entry.kind))
@@ -113,8 +113,9 @@ def blockers(comparison: Comparison) -> list[str]:
 
 def change_counts(comparison: Comparison) -> str:
     noise = sum(test.noise for test in comparison.tests)
-    counts = ", ".join(f"{len(comparison.having(change))} {change}" for change in CHANGES)
-    return counts + (f" ({noise} within noise)" if noise else "")
+    *always, not_run = (f"{len(comparison.having(change))} {change}" for change in CHANGES)
+    counts = ", ".join(always) + (f" ({noise} within noise)" if noise else "")
+    return f"{counts}, {not_run}" if comparison.having("not run") else counts
 
 
 def _move(measure: Measure, old: float, new: float) -> str:

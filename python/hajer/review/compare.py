@@ -7,7 +7,7 @@ from hajer.errors import HajerError
 from hajer.payload.model import Payload, Provider, Result
 from hajer.payload.notes import partial_reason, repeats_of, shard_of, suite_of
 from hajer.payload.replays import count_replayed
-from hajer.review.coverage import evidence_of, obligations_of
+from hajer.review.coverage import Coverage, ObligationCoverage, evidence_of, obligations_of
 from hajer.review.flakiness import Test, Variant, group_tests, is_unnamed
 from hajer.review.lineup import line_up
 from hajer.review.run import Run
@@ -15,8 +15,8 @@ from hajer.review.significance import chance_of_drop, is_drop
 from hajer.review.trajectory import trajectory_changes
 from hajer.text import counted
 
-Change = Literal["regressed", "fixed", "unchanged", "added", "removed"]
-CHANGES: tuple[Change, ...] = ("regressed", "fixed", "added", "removed", "unchanged")
+Change = Literal["regressed", "fixed", "unchanged", "added", "removed", "not run"]
+CHANGES: tuple[Change, ...] = ("regressed", "fixed", "added", "removed", "unchanged", "not run")
 
 
 class Side(NamedTuple):
@@ -86,7 +86,15 @@ def compare_runs(base: list[Run], head: list[Run]) -> Comparison:
         notes += _notes(suite, old.get(suite), new.get(suite))
     notes += _unjudged(tests)
     aborted = [suite for suite, run in new.items() if _is_aborted(run.payload)]
-    return Comparison(tests, _lost_obligations(tests, new), aborted, notes)
+    return Comparison(tests, _lost_obligations(tests), aborted, notes)
+
+
+def with_lost(coverage: Coverage, comparison: Comparison | None) -> Coverage:
+    """An obligation that lost its last test is in no result, and must still count as untested."""
+    listed = {one.id for one in coverage.obligations}
+    lost = [name for name in comparison.lost_obligations if name not in listed] if comparison else []
+    untested = [ObligationCoverage(name, None, None, "untested", [], []) for name in lost]
+    return coverage._replace(obligations=coverage.obligations + untested)
 
 
 def _by_suite(runs: list[Run], side: str) -> dict[str, Run]:
@@ -158,8 +166,10 @@ def _compare_suite(suite: str, base: Run | None, head: Run | None) -> list[TestC
         change, noise, p_value = _verdict(_pairs(earlier.variants, old_rows, test.variants, new_rows))
         trajectory = trajectory_changes(before.results, after.results)
         changes.append(TestChange(suite, *test[:3], change, before, after, noise, p_value, trajectory))
+    # A partial head cannot tell which of the tests that it left out still exist.
+    absent: Change = "not run" if head and partial_reason(head.payload) else "removed"
     for test in waiting.values():
-        changes.append(TestChange(suite, *test[:3], "removed", _side(test, old_rows), None, False, None, []))
+        changes.append(TestChange(suite, *test[:3], absent, _side(test, old_rows), None, False, None, []))
     return changes
 
 
@@ -215,13 +225,12 @@ def _verdict(pairs: list[tuple[Variant, Variant]]) -> tuple[Change, bool, float 
     return change, change == "unchanged", min(repeated, default=None)
 
 
-def _lost_obligations(tests: list[TestChange], heads: dict[str, Run]) -> list[str]:
+def _lost_obligations(tests: list[TestChange]) -> list[str]:
     """A test that a partial head did not run may still exist, so it keeps its obligations."""
-    partial = {suite for suite, run in heads.items() if partial_reason(run.payload)}
     had: set[str] = set()
     kept: set[str] = set()
     for test in tests:
-        for side, found in ((test.base, had), (test.head or (test.base if test.suite in partial else None), kept)):
+        for side, found in ((test.base, had), (test.base if test.change == "not run" else test.head, kept)):
             for result in side.results if side else ():
                 found.update(
                     name for name in obligations_of(result) if name not in found and evidence_of(result, name).covers

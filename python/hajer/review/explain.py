@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from hajer.payload.model import Result
-from hajer.payload.notes import is_note, partial_reason, suite_of
+from hajer.payload.notes import abort_cause, is_note, partial_reason, suite_of
 from hajer.payload.replays import Replayed
 from hajer.review.flakiness import Test
 from hajer.review.phrases import names_of, pass_rate, suite_name, tally
@@ -30,6 +30,8 @@ def run_lines(run: Run, tests: list[Test], *, color: bool) -> list[str]:
         for word, name, test in rows
     ]
     lines = _heading(run)
+    if cause := abort_cause(run.payload):
+        lines += ["aborted:", *indented(cause, "  | ")]
     lines += [f"warning: {one_line(warning, 600)}" for warning in run.payload["warnings"] if not is_note(warning)]
     lines += ["", *table(cells, color)] if cells else []
     for problem in problems[:MOST_EXPLAINED]:

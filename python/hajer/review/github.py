@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from hajer.payload.notes import abort_cause
 from hajer.project.manifest import Manifest
 from hajer.review.flakiness import group_tests
 from hajer.review.phrases import pass_rate, suite_name
@@ -44,8 +45,8 @@ def _append_summary(path: Path, runs: list[Run], manifest: Manifest | None) -> N
 
 def _annotations(runs: list[Run], manifest: Manifest | None, workspace: Path) -> list[str]:
     """A flaky test is a warning, since --min-pass-rate may let it through."""
-    aborted = [run.payload for run in runs if run.payload["status"] == "aborted"]
-    lines = [_command("error", {}, [f"suite {suite_name(payload)} did not finish"]) for payload in aborted]
+    aborted = [(suite_name(run.payload), cause) for run in runs if (cause := abort_cause(run.payload))]
+    lines = [_command("error", {}, [f"suite {name} did not finish", *cause.splitlines()]) for name, cause in aborted]
     found = [(run, problem) for run in runs for problem in find_problems(run, group_tests(run.payload, run.details))]
     errors = [entry for entry in found if entry[1].verdict != "flaky"][: max(MOST_ANNOTATIONS - len(aborted), 0)]
     warnings = [entry for entry in found if entry[1].verdict == "flaky"][:MOST_ANNOTATIONS]

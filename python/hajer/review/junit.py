@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from hajer.payload.model import Result
-from hajer.payload.notes import partial_reason, suite_of
+from hajer.payload.notes import abort_cause, partial_reason, suite_of
 from hajer.payload.replays import Replayed
 from hajer.review.compare import compare_runs
 from hajer.review.flakiness import group_tests
@@ -52,10 +52,11 @@ def _suite(run: Run, changes: dict[int, str]) -> Element:
         _add_properties(case, {"change": changes.get(id(result)), "replayed": "true" if result in replayed else None})
         if result["outcome"] != "passed":
             _add_failure(case, result, place_of(run, row))
-    if payload["status"] == "aborted":
+    if cause := abort_cause(payload):
         # Otherwise a run cut short after a few passes would read as green.
         case = SubElement(suite, "testcase", name="the run finished", classname=name, time="0")
-        SubElement(case, "error", type="aborted", message="the run was aborted, so some tests may have no result")
+        message = "the run was aborted, so some tests may have no result"
+        SubElement(case, "error", type="aborted", message=message).text = plain(cause)
     for key, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error")):
         suite.set(key, str(len(list(suite.iter(tag)))))
     return suite

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable
 from hajer.payload.model import Result
 from hajer.review.flakiness import Test
 
-_ProviderKey = tuple[str, str | None]
+ProviderKey = tuple[str, str | None]
 # What a test is known by, given its first row. None when this clue says nothing of it.
 _Clue = Callable[[Test, Result], Hashable]
 
@@ -21,7 +21,7 @@ _CLUES: tuple[_Clue, ...] = (
 
 def line_up(old: list[Test], old_rows: list[Result], new: list[Test], new_rows: list[Result]) -> dict[int, int]:
     """The index in `old` for each index in `new` that has one. Each clue gets the tests that those before it left."""
-    renamed = _renamed_providers({_provider(test) for test in old}, {_provider(test) for test in new})
+    renamed = renamed_providers({_provider(test) for test in old}, {_provider(test) for test in new})
     found: dict[int, int] = {}
     for clue in _CLUES:
         before = _known_by(clue, old, old_rows, set(found.values()), renamed)
@@ -32,7 +32,7 @@ def line_up(old: list[Test], old_rows: list[Result], new: list[Test], new_rows: 
 
 
 def _known_by(
-    clue: _Clue, tests: list[Test], rows: list[Result], taken: set[int], renamed: dict[_ProviderKey, _ProviderKey]
+    clue: _Clue, tests: list[Test], rows: list[Result], taken: set[int], renamed: dict[ProviderKey, ProviderKey]
 ) -> dict[Hashable, list[int]]:
     groups: defaultdict[Hashable, list[int]] = defaultdict(list)
     for index, test in enumerate(tests):
@@ -46,13 +46,13 @@ def _name(test: Test) -> str | int:
     return test.id if test.position is None else test.position
 
 
-def _provider(test: Test) -> _ProviderKey:
+def _provider(test: Test) -> ProviderKey:
     return test.provider["id"], test.provider["label"]
 
 
-def _renamed_providers(old: set[_ProviderKey], new: set[_ProviderKey]) -> dict[_ProviderKey, _ProviderKey]:
+def renamed_providers(old: set[ProviderKey], new: set[ProviderKey]) -> dict[ProviderKey, ProviderKey]:
     """A provider that kept its label (a new model) or its id (a new label) is the same, when no other could be."""
-    renamed: dict[_ProviderKey, _ProviderKey] = {}
+    renamed: dict[ProviderKey, ProviderKey] = {}
     for part in (1, 0):
         gone, come = old - new - renamed.keys(), new - old - set(renamed.values())
         for provider in gone:

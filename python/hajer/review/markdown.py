@@ -4,9 +4,10 @@ import re
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
+from hajer.payload.notes import abort_cause, suite_of
 from hajer.project.manifest import Manifest
 from hajer.review import changes
-from hajer.review.compare import Comparison, compare_runs
+from hajer.review.compare import Comparison, compare_runs, with_lost
 from hajer.review.coverage import Coverage, project_coverage
 from hajer.review.flakiness import Test, group_tests
 from hajer.review.phrases import (
@@ -37,13 +38,19 @@ def render_markdown(
     """`most_rows` caps each table of tests."""
     grouped = [(run, group_tests(run.payload, run.details)) for run in runs]
     blocks = [f"## Hajer: {tally([run.payload for run in runs])}", _suites(runs)]
+    for run in runs:
+        if cause := abort_cause(run.payload):
+            lines = "<br>".join(escape(line, 1000) for line in cause.splitlines())
+            blocks.append(f"Suite {escape(suite_of(run.payload))} was aborted: {lines}")
     if replayed := replay_phrase([run.payload for run in runs]):
         blocks.append(f"{replayed}.")
-    if baseline is not None:
-        blocks += _comparison(compare_runs(baseline, runs), most_rows)
+    comparison = None if baseline is None else compare_runs(baseline, runs)
+    if comparison:
+        blocks += _comparison(comparison, most_rows)
     for run, tests in grouped:
         blocks += _problems(run, tests, most_rows)
-    blocks += _coverage(project_coverage(runs, manifest))
+    coverage = project_coverage(runs, manifest)
+    blocks += _coverage(coverage if manifest else with_lost(coverage, comparison))
     for run, tests in grouped:
         blocks += _passed(run, tests, most_rows)
     return "\n\n".join(filter(None, blocks)) + "\n"

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from hajer._version import __version__
 from hajer.engine import pin
+from hajer.payload.lineage import Lineage, lineage_note
 from hajer.payload.model import Git, Payload, Result
-from hajer.payload.notes import Shard, Stretch, partial_note, repeat_note, rows_notes, shard_note
+from hajer.payload.notes import Shard, Stretch, abort_note, partial_note, repeat_note, rows_notes, shard_note
 from hajer.payload.replays import Replayed
 from hajer.payload.totals import Totals
 from hajer.protocol import Plan
@@ -21,20 +22,29 @@ MAX_WARNINGS = 1000
 
 
 class Facts(NamedTuple):
+    """`cause` is why the run did not finish, redacted."""
+
     run_id: str
     started: float
     git: Git | None
+    lineage: Lineage | None
     exit_code: int
-    finished: bool
+    cause: str | None
 
 
 def build_payload(job: Job, request: Request, session: Session, facts: Facts, redactor: Redactor) -> Payload:
     plan = session.plan
     results = session.results.finish() if session.results is not None else []
-    empty_shard = facts.finished and not results and request.shard
+    empty_shard = facts.cause is None and not results and request.shard
     description = (plan and plan["description"]) or job.description
     warnings = [*(plan["warnings"] if plan else [])[:MAX_WARNINGS], *session.warnings()[:MAX_WARNINGS]]
     notes = _notes(plan, request, results) if plan else []
+    if flags := (plan["filters"] if plan else []) + ["--failed"] * request.failed:
+        notes.append(partial_note(flags))
+    if facts.lineage:
+        notes.append(lineage_note(facts.lineage))
+    if facts.cause:
+        notes.append(abort_note(facts.cause))
     totals, replayed = Totals(), Replayed({"warnings": warnings + notes})
     for result in results:
         totals.add(result, replayed=result in replayed)
@@ -42,7 +52,7 @@ def build_payload(job: Job, request: Request, session: Session, facts: Facts, re
         "schemaVersion": 1,
         "runId": facts.run_id,
         "createdAt": datetime.fromtimestamp(facts.started, UTC).isoformat(timespec="milliseconds")[:-6] + "Z",
-        "status": "passed" if empty_shard else totals.status(finished=facts.finished),
+        "status": "passed" if empty_shard else totals.status(finished=facts.cause is None),
         "engineExitCode": facts.exit_code,
         "engine": {
             "name": "promptfoo",
@@ -74,8 +84,6 @@ def _notes(plan: Plan, request: Request, results: list[Result]) -> list[str]:
         notes += rows_notes(_stretches(plan, results))
     if request.shard:
         notes.append(shard_note(Shard(*request.shard, plan["matching"], plan["selection"])))
-    if flags := plan["filters"] + ["--failed"] * request.failed:
-        notes.append(partial_note(flags))
     return notes
 
 

@@ -10,9 +10,11 @@ from hajer.engine.launch import RunningEngine
 from hajer.errors import HajerError, NoResultsError
 from hajer.files import write_atomically
 from hajer.payload.encode import encode
+from hajer.payload.lineage import Lineage
+from hajer.payload.model import Git
 from hajer.payload.notes import is_note
 from hajer.project.details import write_details
-from hajer.project.git import read_git_context
+from hajer.project.git import read_git_context, read_lineage
 from hajer.project.retention import in_progress
 from hajer.project.runs import PAYLOAD_NAME
 from hajer.protocol import Plan
@@ -21,6 +23,7 @@ from hajer.review.run import Run
 from hajer.runner.context import Context, Started
 from hajer.runner.record import MAX_WARNINGS, Facts, build_payload
 from hajer.runner.session import Session
+from hajer.settings import Settings
 from hajer.text import counted
 
 TESTS_FAILED = 100
@@ -52,7 +55,7 @@ class _Suite:
         self._context, self._started, self._job, self._request = context, started, started.job, context.request
         self._console = context.console
         folder = self._job.configs[0].parent if self._job.configs else Path.cwd()
-        self._git = None if self._request.check else pool.submit(read_git_context, folder, context.settings)
+        self._git = None if self._request.check else pool.submit(_read_git, folder, context.settings)
         self._session = Session(started.engine, receiver, context.settings, context.manifest, self._wait_for_git)
 
     def run(self) -> Outcome:
@@ -64,14 +67,17 @@ class _Suite:
         interrupted = self._context.interrupts.exit_code
         if plan and results is not None and not interrupted:
             if plan["errors"]:
-                return self._store(HajerError.exit_code, HajerError.exit_code, finished=False)
+                errors = [session.redactor.text(error, 2048) for error in plan["errors"][:_SHOWN_WARNINGS]]
+                return self._store(HajerError.exit_code, HajerError.exit_code, "\n".join(errors))
             if self._request.check or not (plan["tests"] or (self._request.shard and plan["matching"])):
                 return Outcome(0, plan)
             if session.finished and len(results) == results.expected and code < 128 and not session.stop_reason:
                 results.wait_for_last_spans()
-                return self._store(code, code, finished=True)
-        trouble = None if interrupted else self._trouble(engine, code)
-        return self._store(interrupted or NoResultsError.exit_code, code, finished=False)._replace(trouble=trouble)
+                return self._store(code, code, None)
+        if interrupted:
+            return self._store(interrupted, code, f"interrupted by signal {interrupted - 128}")
+        trouble = self._trouble(engine, code)
+        return self._store(NoResultsError.exit_code, code, trouble)._replace(trouble=trouble)
 
     def _wait_for_git(self) -> None:
         """Git is read before any hook or provider can change the tree."""
@@ -116,11 +122,11 @@ class _Suite:
             said += f"; save {sheets or 'the CSV'} with commas and a header in its first row"
         return f"promptfoo {ending}{done}{':' if lines else ''}{said}"
 
-    def _store(self, exit_code: int, engine_code: int, *, finished: bool) -> Outcome:
+    def _store(self, exit_code: int, engine_code: int, cause: str | None) -> Outcome:
         session, started = self._session, self._started
         if self._git is None:
             return Outcome(exit_code, session.plan)
-        facts = Facts(started.folder.name, started.at, self._git.result(), engine_code, finished)
+        facts = Facts(started.folder.name, started.at, *self._git.result(), engine_code, cause)
         payload = build_payload(self._job, self._request, session, facts, session.redactor)
         if session.results and session.results.revoked:
             exit_code = exit_code or TESTS_FAILED
@@ -131,6 +137,11 @@ class _Suite:
         write_atomically(path, body)
         write_details(started.folder, self._context.project, payload, details)
         return Outcome(exit_code, session.plan, Run(payload, path, details), body)
+
+
+def _read_git(folder: Path, settings: Settings) -> tuple[Git | None, Lineage | None]:
+    git = read_git_context(folder, settings)
+    return git, read_lineage(folder, settings, git)
 
 
 def _uncolored(text: str) -> str:

@@ -107,4 +107,6 @@ class Verdict:
         sent = upload(run.payload, self._context.settings, outcome.body)
         if sent.detail:
             self._console.err(f"{job.label}: upload {sent.outcome}: {sent.detail}")
+        if sent.url:
+            self._console.out(f"{job.label}: view the run at {sent.url}")
         return sent.outcome

@@ -11,6 +11,7 @@ import jinja2
 from markupsafe import Markup
 
 from hajer.files import JS_FOLDER
+from hajer.payload.notes import abort_cause
 from hajer.review import changes, phrases
 from hajer.review.html import facts, figures, matrix, waterfall
 from hajer.text import counted, plain
@@ -50,6 +51,7 @@ def make_environment(*folders: Path) -> jinja2.Environment:
     environment.template_class = _Page
     environment.globals.update(assets=assets())
     environment.filters.update(
+        abort_cause=abort_cause,
         counted=counted,
         duration=figures.duration,
         money=figures.money,

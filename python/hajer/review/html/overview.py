@@ -65,7 +65,7 @@ def tiles(runs: list[Run], stats: Stats, coverage: Coverage, comparison: Compari
         note = _counts({"failing": failing, "untested": untested}) or "all verified"
         found.append(Tile("Obligations", share, note, "failing" if failing else ""))
     if comparison:
-        note = _counts({change: len(comparison.having(change)) for change in ("fixed", "added", "removed")})
+        note = _counts({change: len(comparison.having(change)) for change in ("fixed", "added", "removed", "not run")})
         state = ""
         if comparison.lost_obligations:
             note, state = f"{counted(len(comparison.lost_obligations), 'obligation')} lost", "failed"

@@ -11,7 +11,7 @@ from urllib.parse import urlencode
 from markupsafe import Markup
 
 from hajer.project.manifest import Manifest
-from hajer.review.compare import compare_runs
+from hajer.review.compare import compare_runs, with_lost
 from hajer.review.coverage import project_coverage
 from hajer.review.html import overview
 from hajer.review.html.environment import inert, make_environment
@@ -48,6 +48,7 @@ def render_html(runs: list[Run], manifest: Manifest | None, baseline: list[Run] 
 
     stats, status = overview.totals(runs)
     coverage = project_coverage(runs, manifest)
+    coverage = coverage if manifest else with_lost(coverage, comparison)
     return environment.get_template("report.html").render(
         payloads=[run.payload for run in runs],
         headline=overview.headline(stats, status),
