@@ -19,7 +19,8 @@ def run(url, *arguments):
 def test_a_key_is_created_listed_and_revoked(server):
     created = [run(server.database_url, "key", "create", "--team", "Équipe 1").stdout for _ in range(2)]
     (key, team_id), (other, same_id) = (
-        re.fullmatch(r"HAJER_API_KEY=(\w+)\nHAJER_TEAM_ID=(\w+)\n", lines).groups() for lines in created
+        re.fullmatch(r"HAJER_API_KEY=(\w+)\nHAJER_TEAM_ID=(\w+)\nHAJER_BASE_URL=http://127.0.0.1:\d+\n", lines).groups()
+        for lines in created
     )
     assert key != other and team_id == same_id
     client, path = server.client(headers={"Authorization": f"Bearer {key}"}), f"/api/teams/{team_id}/eval-runs"

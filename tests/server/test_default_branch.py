@@ -46,7 +46,7 @@ def latest(team, head):
         {"filters": {"workflowId": "wf_orders", "obligationIds": []}},
         {"warnings": [partial_note(["--failed"])]},
         {"warnings": [shard_note(Shard(1, 2, 9, "ab"))]},
-        {"status": "aborted"},
+        {"status": "aborted", "warnings": [partial_note(["--failed"])]},
         {"git": make_git("main", prNumber=3)},
         {"git": make_git("main", headRef="main", baseRef="main")},
         {"git": make_git("other")},
@@ -107,14 +107,14 @@ def test_a_suite_that_the_manifest_dropped_counts_only_if_it_runs_again(team):
 
 
 def test_history_lines_tests_up_and_tells_flaky_from_broken(team):
-    outcomes = {"steady": "pppp", "flaky": "pfpp", "worse": "fpfp", "broken": "ppfe", "new": "aapp", "gone": "ppaa"}
+    outcomes = {"steady": "pppp", "fixed": "pfpp", "flaky": "fpfp", "broken": "ppfe", "new": "aapp", "gone": "ppaa"}
     names = {"p": "passed", "f": "failed", "e": "errored"}
     for run in range(4):
         results = [make_result(test, names[marks[run]]) for test, marks in outcomes.items() if marks[run] != "a"]
         team.upload(make_run(results[:: 1 if run % 2 else -1]))
-    order = ["broken", "flaky", "worse", "steady", "new", "gone"]
+    order = ["broken", "fixed", "flaky", "steady", "new", "gone"]
     assert strips(team) == [(test, outcomes[test]) for test in order]
-    assert [test for test, _ in strips(team, "flaky")] == ["worse", "flaky"]
+    assert [test for test, _ in strips(team, "flaky")] == ["flaky"]
 
 
 def test_repeats_that_disagree_are_flaky_and_variants_are_not(team):

@@ -2,6 +2,8 @@
 
 import contextlib
 import json
+import os
+import sys
 from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from sqlalchemy import Connection
 
 _EXTRA = ("alembic", "psycopg", "sqlalchemy", "starlette", "uvicorn")
+_HOST, _PORT = "127.0.0.1", 8000
 _team_option = click.option("--team", required=True, metavar="NAME", help="The team's name.")
 
 
@@ -28,8 +31,8 @@ def command() -> None:
 
 
 @command.command()
-@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
-@click.option("--port", type=click.IntRange(0, 65_535), default=8000, show_default=True, help="0 takes a free port.")
+@click.option("--host", default=_HOST, show_default=True, help="The address to listen on.")
+@click.option("--port", type=click.IntRange(0, 65_535), default=_PORT, show_default=True, help="0 takes a free port.")
 def run(host: str, port: int) -> None:
     """Serve the API and the pages until interrupted."""
     _require_extra()
@@ -51,7 +54,13 @@ def create(team: str) -> None:
         from hajer.server.accounts import create_key
 
         api_key, team_id = create_key(connection, team)
-    click.echo(f"HAJER_API_KEY={api_key}\nHAJER_TEAM_ID={team_id}")
+    # Without an address, the key would be sent to the hosted platform.
+    address = os.environ.get("HAJER_BASE_URL", "").strip()
+    click.echo(
+        f"HAJER_API_KEY={api_key}\nHAJER_TEAM_ID={team_id}\nHAJER_BASE_URL={address or f'http://{_HOST}:{_PORT}'}"
+    )
+    if not address and sys.stdout.isatty():
+        click.echo("Change HAJER_BASE_URL if the server runs on another port or behind a proxy.", err=True)
 
 
 @key.command("list")
@@ -97,7 +106,7 @@ def revoke(key_id: str) -> None:
 
 @command.group()
 def repo() -> None:
-    """Link repositories to teams."""
+    """Link repositories to teams, and unlink them."""
 
 
 @repo.command()
@@ -119,6 +128,39 @@ def link(team: str, name: str, default_branch: str | None, manifest: Path | None
     if declared:
         facts.append(counted(len(declared.obligations), "obligation"))
     click.echo(f"Linked {repository.name} to {team}: {', '.join(facts)}.")
+
+
+@repo.command()
+@_team_option
+@click.argument("name", metavar="OWNER/NAME")
+def unlink(team: str, name: str) -> None:
+    """Unlink a repository and forget its manifest. Its runs are kept, and attach when it is linked again."""
+    with _transaction() as connection:
+        from hajer.server.accounts import find_team
+        from hajer.server.repositories import unlink_repository
+
+        repository, count = unlink_repository(connection, find_team(connection, team), name)
+    click.echo(f"Unlinked {repository.name} from {team}, and kept its {counted(count, 'run')}.")
+
+
+@command.group("runs")
+def stored_runs() -> None:
+    """Delete uploaded runs."""
+
+
+@stored_runs.command()
+@_team_option
+@click.argument("run_ids", metavar="RUN_ID...", nargs=-1, required=True)
+def delete(team: str, run_ids: tuple[str, ...]) -> None:
+    """Delete runs for good: all of them, or none if one is unknown."""
+    with _transaction() as connection:
+        from hajer.server.accounts import find_team
+        from hajer.server.runs import delete_run
+
+        team_id = find_team(connection, team)
+        for run_id in set(run_ids):
+            delete_run(connection, team_id, run_id)
+    click.echo(f"Deleted {counted(len(set(run_ids)), 'run')}.")
 
 
 def _require_extra() -> None:

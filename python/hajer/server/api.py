@@ -9,11 +9,12 @@ from starlette.routing import Route
 from hajer._version import __version__
 from hajer.payload.encode import encode
 from hajer.payload.read import PayloadError
+from hajer.server.branch import COMPLETE, standing_run, suite_named
 from hajer.server.calls import Call, guarded
 from hajer.server.outline import short
-from hajer.server.repositories import match_repository, origin_of
-from hajer.server.runs import StoredRun, body_of, find_run, latest_default_run, list_runs, store_run
-from hajer.server.tables import runs, text_key
+from hajer.server.repositories import link_command, match_repository, origin_of
+from hajer.server.runs import StoredRun, body_of, find_run, list_runs, store_run
+from hajer.server.tables import runs
 
 MAX_BODY_BYTES = 8 * 1024 * 1024
 _JSON = "application/json"
@@ -62,12 +63,12 @@ def fetch_default_run(call: Call) -> Response:
         repository = match_repository(connection, call.access.team_id, origin)
         if repository is None:
             name = origin.ci_name or origin.remote_name
-            reason = f"{name} is not linked to the team; link it with `hajer server repo link`"
+            reason = f"{name} is not linked to the team; link it with `{link_command(call.access, name)}`"
             unnamed = "the run matches no repository; it needs a github.com remote, or an owner/name from CI"
             return json_response({"error": reason if name else unnamed, "code": "not_linked"}, 404)
         excluded = find_run(connection, call.access.team_id, query.get("exclude", ""))
         others = [runs.c.id != excluded.id] if excluded else []
-        run = latest_default_run(connection, repository.id, text_key(short(query["suite"])), *others)
+        run = standing_run(connection, suite_named(connection, repository, short(query["suite"])), COMPLETE, *others)
         return Response(body_of(connection, run), media_type=_JSON) if run else Response(status_code=204)
 
 

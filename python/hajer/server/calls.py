@@ -68,5 +68,7 @@ def _identify(request: Request, *, by_session: bool) -> Access:
             access = access_by_session(connection, token)
     if access is None:
         message = "the key is missing, unknown or revoked; check HAJER_API_KEY"
+        if token and by_session and not scheme:
+            message = "the session has ended; sign in again at /sign-in"
         raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
     return access

@@ -27,7 +27,8 @@ def pass_rates(runs: list[StoredRun]) -> Trend:
 
 
 def costs(runs: list[StoredRun]) -> Trend:
-    values = [(cost, run) for run in runs if (cost := run.summary["cost"]) is not None and not run.summary["partial"]]
+    whole = [run for run in runs if not run.summary["partial"] and not run.summary["replayed"]]
+    values = [(cost, run) for run in whole if (cost := run.summary["cost"]) is not None]
     amounts = [0.0, *(value for value, _ in values)]
     return _trend(values, min(amounts), max(amounts))
 

@@ -1,6 +1,7 @@
 """Opening SQLite or PostgreSQL, and the few things that differ between them."""
 
 import contextlib
+import sqlite3
 import threading
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,6 +17,7 @@ from hajer.server.migrations import migrate
 from hajer.text import one_line
 
 CONNECTIONS = 10
+_OLDEST_SQLITE = (3, 35)  # The first with RETURNING.
 _MIGRATION_LOCK = int.from_bytes(b"hajer")
 
 
@@ -80,6 +82,11 @@ def upsert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.I
 
 
 def _prepare_file(database: Database, file: Path) -> None:
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise HajerError(
+            f"this Python has SQLite {sqlite3.sqlite_version}, and the platform needs 3.35 or newer; "
+            "use a Python with a newer SQLite, or name a PostgreSQL database in HAJER_SERVER_DATABASE_URL"
+        )
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     # Switching to WAL fails at once, without waiting, when another process is doing the same.
     with FileLock(f"{file}.lock"):

@@ -1,51 +1,45 @@
-"""What a repository's runs add up to. The work depends on what is shown, never on how many runs are stored."""
+"""Each test of a suite over a window of its runs. The work never depends on how many runs are stored."""
 
 import itertools
 import json
 from collections import defaultdict
-from typing import Literal, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
-from hajer.review.coverage import Evidence, ObligationStatus, obligation_status
-from hajer.server.outline import Tally
+from hajer.review.lineup import ProviderKey, renamed_providers
+from hajer.server.branch import Suite, default_runs, runs_of
 from hajer.server.paging import Page
-from hajer.server.repositories import Declared, Repository
-from hajer.server.runs import STANDS_FOR_DEFAULT, StoredRun, contents_of, latest_default_run, list_runs
-from hajer.server.tables import runs, sightings, text_key
+from hajer.server.runs import StoredRun, contents_of, list_runs
 
 WINDOW = 30
 ABSENT = " "
-
-
-class SuiteState(NamedTuple):
-    """`latest` is the run that stands for the suite on the default branch."""
-
-    name: str
-    key: str
-    latest: StoredRun | None
-    retired: bool
-
-
-class ObligationState(NamedTuple):
-    id: str
-    title: str | None
-    workflow: str | None
-    status: ObligationStatus
-    tallies: list[tuple[StoredRun, Tally]]
+# A test's name, provider and prompt number.
+_Test = tuple[str, ProviderKey, int]
+# What one run calls a test, and the test's mark there.
+_Cell = tuple[str, str]
+_NOT_RUN: _Cell = ("", ABSENT)
 
 
 class TestHistory(NamedTuple):
-    """`marks` has a letter for each run of the window, oldest first. `flips` are between passing and not."""
+    """`labels` and `marks` have an entry for each run of the window, oldest first."""
 
-    label: str
+    name: str
+    provider: ProviderKey
+    prompt: int
+    labels: Sequence[str]
     marks: str
-    flips: int
-
-    @property
-    def parts(self) -> list[object]:
-        """The test's name, provider and prompt number."""
-        return list(json.loads(self.label))
+    # Its mark in the last complete run, or in a later one.
+    state: str
+    # The run that it is new in.
+    added: StoredRun | None
+    # The first run of its unbroken failure, and whether the window shows no earlier result.
+    since: StoredRun | None = None
+    from_the_start: bool = False
+    # Changes between passing and not, and how many of them were between runs of one commit.
+    flips: int = 0
+    reversals: int = 0
 
     @property
     def runs(self) -> int:
@@ -57,93 +51,83 @@ class TestHistory(NamedTuple):
         return self.marks.count("m")
 
 
-def suite_states(connection: Connection, repository: Repository, declared: Declared | None) -> list[SuiteState]:
-    """Worst first. A suite is retired when a manifest newer than its last default-branch run leaves it out."""
-    names = _seen(connection, repository, "suite")
-    paths = declared.suites if declared else {}
-    names |= {suite for suite, path in paths.items() if path not in names}
-    states = []
-    for name in sorted(names):
-        latest = latest_default_run(connection, repository.id, text_key(name))
-        left_out = bool(paths) and name not in paths and name not in paths.values()
-        retired = declared is not None and left_out and (latest is None or latest.started_at < declared.at)
-        states.append(SuiteState(name, text_key(name), latest, retired))
-
-    def urgency(state: SuiteState) -> tuple[bool, bool, bool]:
-        return state.retired, not state.latest, not state.latest or state.latest.summary["status"] == "passed"
-
-    return sorted(states, key=urgency)
-
-
-def obligation_states(
-    connection: Connection, repository: Repository, declared: Declared | None, suites: list[SuiteState]
-) -> list[ObligationState]:
-    """Every obligation declared or seen, failing first. Those that a manifest leaves out and no test covers go last."""
-    current = [suite.latest for suite in suites if suite.latest and not suite.retired]
-    tallies: defaultdict[str, list[tuple[StoredRun, Tally]]] = defaultdict(list)
-    for run, content in zip(current, contents_of(connection, "obligations", current), strict=True):
-        for name, tally in json.loads(content).items():
-            tallies[name].append((run, Tally(*tally)))
-    known = {obligation.id: obligation for obligation in declared.obligations} if declared else {}
-    states = []
-    for name in dict.fromkeys([*known, *sorted(_seen(connection, repository, "obligation"))]):
-        held = {number for _, tally in tallies[name] for number in tally.held}
-        all_held = all(len(held) >= tally.rules for _, tally in tallies[name])
-        covering = [(run, one) for run, one in tallies[name] if one.verifying or one.failing or (all_held and one.held)]
-        status = obligation_status(Evidence(passed=not tally.failing, asserted=True) for _, tally in covering)
-        workflow = known[name].workflow if name in known else next((one.workflow for _, one in tallies[name]), None)
-        states.append(ObligationState(name, known[name].title if name in known else None, workflow, status, covering))
-    order = ["failing", "untested", "verified"]
-    return sorted(states, key=lambda state: (not counts(state, declared), order.index(state.status)))
-
-
-def counts(state: ObligationState, declared: Declared | None) -> bool:
-    """Whether the obligation is still the repository's."""
-    return declared is None or state.title is not None or state.status != "untested"
-
-
-def run_window(
-    connection: Connection, repository: Repository, suite_key: str, *, default_only: bool, number: int
-) -> Page[StoredRun]:
-    """A suite's runs, oldest first within the page."""
-    conditions = [runs.c.repository_id == repository.id, runs.c.suite_key == suite_key]
+def run_window(connection: Connection, suite: Suite, *, default_only: bool, number: int) -> Page[StoredRun]:
+    """Oldest first within the page."""
     if default_only:
-        conditions.append(STANDS_FOR_DEFAULT)
-    page = list_runs(connection, *conditions, number=number, size=WINDOW)
+        page = default_runs(connection, suite, number=number, size=WINDOW)
+    else:
+        page = list_runs(connection, runs_of(suite), number=number, size=WINDOW)
     return page._replace(rows=page.rows[::-1])
 
 
 def histories_in(connection: Connection, window: list[StoredRun]) -> list[TestHistory]:
-    """Tests that did not pass the last run come first, then those with a blemish, then those no longer run."""
-    columns: list[dict[str, str]] = [json.loads(content) for content in contents_of(connection, "tests", window)]
+    """Tests that do not pass come first, then those with a blemish, then those no longer run."""
+    columns = list(_lined_up([json.loads(content) for content in contents_of(connection, "tests", window)[::-1]]))[::-1]
+    complete = [index for index, run in enumerate(window) if not run.summary["partial"]]
     # What differs between two branches is not a flip.
     branches: defaultdict[object, list[int]] = defaultdict(list)
-    for index, run in enumerate(window):
+    for index, run in sorted(enumerate(window), key=lambda entry: entry[1].rank):
         branches[run.summary["branch"], run.summary["pullRequest"], run.summary["prNumber"]].append(index)
-    labels = list(dict.fromkeys(itertools.chain.from_iterable(reversed(columns))))
-    rows = map("".join, zip(*(map(column.get, labels, itertools.repeat(ABSENT)) for column in columns), strict=True))
-    histories = [
-        TestHistory(label, marks, sum(_flips(marks, branch) for branch in branches.values()) if _blemish(marks) else 0)
-        for label, marks in zip(labels, rows, strict=True)
-    ]
-    return sorted(histories, key=lambda test: ("femp ".index(test.marks[-1]), not _blemish(test.marks)))
+    histories = []
+    for test in dict.fromkeys(itertools.chain.from_iterable(reversed(columns))):
+        labels, letters = zip(*(column.get(test, _NOT_RUN) for column in columns), strict=True)
+        marks = "".join(letters)
+        first, state = len(marks) - len(marks.lstrip()), marks[max(complete, default=0) :].rstrip()[-1:].lower()
+        added = window[first] if complete and complete[0] < first else None
+        history = TestHistory(*test, labels, marks, state or ABSENT, added)
+        histories.append(_with_failures(history, window, list(branches.values())) if _blemish(marks) else history)
+    return sorted(histories, key=lambda test: ("femp ".index(test.state), not _blemish(test.marks)))
 
 
 def flakiest(histories: list[TestHistory]) -> list[TestHistory]:
-    """One flip is a break or a fix. It takes two, or repeats that disagree, to be flaky."""
-    flaky = [test for test in histories if test.flips > 1 or test.mixed]
+    """Two flips are a break and its fix. It takes a third, or results of one commit that disagree, to be flaky."""
+    flaky = [test for test in histories if test.flips > 2 or test.reversals or test.mixed]
     return sorted(flaky, key=lambda test: -(test.flips + test.mixed))
 
 
+def matching(histories: list[TestHistory], query: str) -> list[TestHistory]:
+    """Those with every word of the query in their name or provider."""
+    words = query.casefold().split()
+    texts = (" ".join(filter(None, (test.name, *test.provider))).casefold() for test in histories)
+    return [test for test, text in zip(histories, texts, strict=True) if all(word in text for word in words)]
+
+
+def _lined_up(newest_first: list[dict[str, str]]) -> Iterator[dict[_Test, _Cell]]:
+    """Each run's tests, under the names that their providers have in the newest."""
+    parts = {label: json.loads(label) for label in set().union(*newest_first)}
+    tests: dict[str, _Test] = {label: (name, tuple(provider), n) for label, (name, provider, n) in parts.items()}
+    current: dict[ProviderKey, ProviderKey] = {}
+    newer: set[ProviderKey] = set()
+    for marks in newest_first:
+        providers = {tests[label][1] for label in marks}
+        current |= {old: current.get(new, new) for old, new in renamed_providers(providers, newer).items()}
+        # Two providers of one run are never the same.
+        names = current if len({current.get(one, one) for one in providers}) == len(providers) else {}
+        newer, column = providers or newer, {}
+        for label, mark in marks.items():
+            name, provider, prompt = tests[label]
+            column[name, names.get(provider, provider), prompt] = label, mark
+        yield column
+
+
 def _blemish(marks: str) -> bool:
-    return bool(marks.strip("p" + ABSENT))
+    return bool(marks.strip("pP" + ABSENT))
 
 
-def _flips(marks: str, indexes: list[int]) -> int:
-    passes = [marks[index] == "p" for index in indexes if marks[index] in "pfe"]
-    return sum(before != after for before, after in itertools.pairwise(passes))
-
-
-def _seen(connection: Connection, repository: Repository, kind: Literal["suite", "obligation"]) -> set[str]:
-    query = select(sightings.c.name).where(sightings.c.repository_id == repository.id, sightings.c.kind == kind)
-    return {json.loads(name) for name in connection.scalars(query)}
+def _with_failures(test: TestHistory, window: list[StoredRun], branches: list[list[int]]) -> TestHistory:
+    marks = test.marks
+    flips = [
+        (window[before].summary, window[after].summary)
+        for branch in branches
+        for before, after in itertools.pairwise(index for index in branch if marks[index] in "pfe")
+        if (marks[before] == "p") != (marks[after] == "p")
+    ]
+    reversals = sum(
+        bool(old["commitSha"]) and old["commitSha"] == new["commitSha"] and not old["uncommitted"] | new["uncommitted"]
+        for old, new in flips
+    )
+    last = len(marks.rstrip()) - 1
+    ran = [index for branch in branches if last in branch for index in branch if marks[index] != ABSENT]
+    failing = list(itertools.takewhile(lambda index: marks[index] in "feFE", reversed(ran)))
+    since = window[failing[-1]] if failing and test.state in "fe" else None
+    return test._replace(since=since, from_the_start=len(failing) == len(ran), flips=len(flips), reversals=reversals)

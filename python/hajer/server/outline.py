@@ -7,16 +7,18 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, TypedDict
 
 from hajer.payload.model import Payload, Result, Status
-from hajer.payload.notes import partial_reason, suite_of
-from hajer.payload.totals import Totals
+from hajer.payload.notes import abort_cause, is_filtered, partial_reason, shard_of, suite_of
+from hajer.payload.replays import count_replayed
+from hajer.payload.totals import totals_of
 from hajer.review.coverage import Gathered, obligation_status
 from hajer.review.flakiness import Test, group_tests
 from hajer.server.repositories import origin_of
 from hajer.server.tables import text_key
 
-# One letter stands for a test's outcome in one run, worst first.
+# One letter stands for a test's outcome in one run, worst first. It is a capital where the test was replayed.
 MARKS = {"f": "failed", "e": "errored", "m": "flaky", "p": "passed"}
 _LARGEST = 2**64
+_HASH = re.compile("[0-9a-fA-F]{4,64}")
 _WEB_URL = re.compile(r"https?://[^\s/\\@]+(/\S*)?", re.IGNORECASE)
 
 
@@ -26,10 +28,13 @@ class Summary(TypedDict):
     runId: str
     createdAt: str
     suite: str
+    config: str | None
     status: Status
+    cause: str | None
     partial: str | None
     branch: str | None
     commitSha: str | None
+    commitUrl: str | None
     uncommitted: bool
     pullRequest: bool
     prNumber: int | None
@@ -38,6 +43,7 @@ class Summary(TypedDict):
     passed: int
     failed: int
     errored: int
+    replayed: int
     cost: float | None
 
 
@@ -53,12 +59,10 @@ class Tally(NamedTuple):
 
 
 def summarize(payload: Payload) -> Summary:
-    totals = Totals()
-    for result in payload["results"]:
-        totals.add(result)
+    totals, path = totals_of([payload]), payload["config"]["path"]
     stats, git = totals.stats(None), payload["git"]
     ci = git["ci"] if git else None
-    number = ci["prNumber"] if ci else None
+    number, commit = ci["prNumber"] if ci else None, (git and git["commitSha"]) or ""
     cost = stats["cost"] if payload["stats"]["cost"] is None else payload["stats"]["cost"]
     # Another client's status may be kinder than its results, never the other way round.
     status = totals.status(finished=True) if payload["status"] == "passed" else payload["status"]
@@ -66,21 +70,30 @@ def summarize(payload: Payload) -> Summary:
         "runId": payload["runId"],
         "createdAt": payload["createdAt"][:19] + "Z",
         "suite": short(suite_of(payload)),
+        "config": short(path) if path else None,
         "status": status,
+        "cause": (cause := abort_cause(payload)) and cause[:5000],
         "partial": partial_reason(payload) or (None if payload["results"] else "no results"),
         "branch": short(git["branch"]) if git and git["branch"] else None,
-        "commitSha": short(git["commitSha"]) if git and git["commitSha"] else None,
+        "commitSha": short(commit) or None,
+        "commitUrl": _page_url(payload, "commit", "commit", commit) if _HASH.fullmatch(commit) else None,
         # CI checks out a commit, so what is dirty there is the build's doing.
         "uncommitted": bool(git and git["dirty"] and not (ci and ci["provider"])),
         "pullRequest": bool(ci and (number is not None or ci["baseRef"] or ci["headRef"])),
         "prNumber": None if number is None else bounded(number),
-        "prUrl": _pull_request_url(payload, number),
+        "prUrl": None if number is None else _page_url(payload, "pull", "merge_requests", number),
         "total": stats["total"],
         "passed": stats["passed"],
         "failed": stats["failed"],
         "errored": stats["errored"],
+        "replayed": count_replayed(payload),
         "cost": None if cost is None else bounded(cost),
     }
+
+
+def may_stand(payload: Payload, summary: Summary) -> bool:
+    """Whether the run set out to test its whole suite as committed, however it ended."""
+    return not (summary["uncommitted"] or shard_of(payload) or is_filtered(payload))
 
 
 def tally_obligations(payload: Payload) -> dict[str, Tally]:
@@ -98,14 +111,14 @@ def tally_obligations(payload: Payload) -> dict[str, Tally]:
 
 
 def labelled_tests(payload: Payload) -> dict[str, list[Test]]:
-    """A label lines a test up across runs. It is the JSON of its name, provider and prompt number."""
+    """A test's label is the JSON of its name, its provider's id and label, and its prompt number."""
     tests = defaultdict(list)
     for test in group_tests(payload):
         name = test.id
         if test.position is not None:
             name = payload["results"][test.rows[0]]["description"] or f"test {test.position + 1}"
-        provider = test.provider["label"] or test.provider["id"]
-        tests[json.dumps([short(name), short(provider), bounded(test.prompt)])].append(test)
+        provider = [part and short(part) for part in (test.provider["id"], test.provider["label"])]
+        tests[json.dumps([short(name), provider, bounded(test.prompt)])].append(test)
     return tests
 
 
@@ -138,18 +151,21 @@ def web_url(text: str | None) -> str | None:
 def _mark(tests: list[Test], results: list[Result]) -> str:
     states = {test.stability for test in tests}
     if "failing" in states:
-        return "f" if any(results[row]["outcome"] == "failed" for test in tests for row in test.rows) else "e"
-    return "m" if "flaky" in states else "p"
+        mark = "f" if any(results[row]["outcome"] == "failed" for test in tests for row in test.rows) else "e"
+    else:
+        mark = "m" if "flaky" in states else "p"
+    return mark.upper() if mark != "m" and any(test.replayed for test in tests) else mark
 
 
-def _pull_request_url(payload: Payload, number: int | None) -> str | None:
+def _page_url(payload: Payload, on_github: str, on_gitlab: str, name: object) -> str | None:
+    """The address of a commit or a pull request, where the repository's host is known."""
     git = payload["git"]
-    if git is None or git["ci"] is None or number is None:
+    if git is None:
         return None
-    if git["ci"]["provider"] == "gitlab-ci":
+    if git["ci"] and git["ci"]["provider"] == "gitlab-ci":
         project = web_url(git["remoteUrl"])
-        return project and web_url(f"{project.removesuffix('.git')}/-/merge_requests/{number}")
-    origin = origin_of(git["ci"]["repository"], git["remoteUrl"])
+        return project and web_url(f"{project.removesuffix('.git')}/-/{on_gitlab}/{name}")
+    origin = origin_of(git["ci"] and git["ci"]["repository"], git["remoteUrl"])
     if not origin.remote_name:
         return None
-    return web_url(f"https://github.com/{origin.ci_name or origin.remote_name}/pull/{number}")
+    return web_url(f"https://github.com/{origin.ci_name or origin.remote_name}/{on_github}/{name}")

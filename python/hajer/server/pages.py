@@ -2,17 +2,19 @@
 
 from collections import Counter
 
+from sqlalchemy import Connection
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from hajer.server import charts, history
+from hajer.server.branch import Suite, branch_of, counts, likely_default, obligation_states
 from hajer.server.calls import Call, guarded
 from hajer.server.paging import page_of
 from hajer.server.production import production_of
 from hajer.server.render import render
-from hajer.server.repositories import declared_by, find_repository, list_repositories
+from hajer.server.repositories import Repository, declared_by, find_repository, link_command, list_repositories
 from hajer.server.run_page import run_page
-from hajer.server.runs import first_run, list_runs
+from hajer.server.runs import list_runs
 from hajer.server.tables import runs
 
 
@@ -20,9 +22,12 @@ def home_page(call: Call) -> Response:
     of_team = runs.c.team_id == call.access.team_id
     with call.database.reading() as connection:
         linked = list_repositories(connection, call.access.team_id, call.number("page"), 25)
-        latest = {one.id: first_run(connection, of_team, runs.c.repository_id == one.id) for one in linked.rows}
+        branches = {one.id: branch_of(connection, one, declared_by(connection, one)) for one in linked.rows}
+        likely = {one.id: likely_default(connection, one) for one in linked.rows if not branches[one.id].newest}
         unlinked = list_runs(connection, of_team, runs.c.repository_id.is_(None), number=call.number("runs"), size=10)
-    return render(call.request, "home.html", call.access, linked=linked, latest=latest, unlinked=unlinked)
+    return render(
+        call.request, "home.html", call.access, linked=linked, branches=branches, likely=likely, unlinked=unlinked
+    )
 
 
 def runs_page(call: Call) -> Response:
@@ -32,21 +37,19 @@ def runs_page(call: Call) -> Response:
 
 
 def tests_page(call: Call) -> Response:
-    path, query, team_id = call.request.path_params, call.request.query_params, call.access.team_id
+    query, team_id = call.request.query_params, call.access.team_id
     with call.database.reading() as connection:
-        repository = find_repository(connection, team_id, f"{path['owner']}/{path['name']}")
-        if repository is None:
-            raise HTTPException(404, "the team has linked no repository of this name")
+        repository = _repository(connection, call)
         declared = declared_by(connection, repository)
-        suites = history.suite_states(connection, repository, declared)
-        obligations = history.obligation_states(connection, repository, declared, suites)
+        branch = branch_of(connection, repository, declared)
+        likely = None if branch.newest else likely_default(connection, repository)
+        obligations, suites = obligation_states(connection, repository, declared, branch), branch.suites
         production = production_of(connection, repository)
         obligations.sort(key=lambda state: state.id not in production.violated)
-        suite = next((one for one in suites if one.key == query.get("suite")), suites[0] if suites else None)
-        default_only = bool(suite and suite.latest) and query.get("branches") != "all"
-        window = history.run_window(
-            connection, repository, suite.key if suite else "", default_only=default_only, number=call.number("window")
-        )
+        chosen = next((one for one in suites if query.get("suite") in one.suite.keys), suites[0] if suites else None)
+        suite = chosen.suite if chosen else Suite(repository.id, "", [])
+        default_only = bool(chosen and chosen.latest) and query.get("branches") != "all"
+        window = history.run_window(connection, suite, default_only=default_only, number=call.number("window"))
         tests = history.histories_in(connection, list(window.rows))
         own = (runs.c.team_id == team_id) & (runs.c.repository_id == repository.id)
         recent = list_runs(connection, own, number=call.number("runs"), size=10)
@@ -56,26 +59,37 @@ def tests_page(call: Call) -> Response:
         call.access,
         repository=repository,
         declared=declared,
-        statuses=Counter(state.status for state in obligations if history.counts(state, declared)),
+        statuses=Counter(state.status for state in obligations if counts(state, declared)),
         obligations=page_of(obligations, call.number("obligations"), 15),
         production=production,
         states=obligations,
-        current=[one for one in suites if not one.retired],
+        branch=branch,
+        likely=likely,
         suites=page_of(suites, call.number("suites"), 20),
-        suite=suite,
+        chosen=chosen,
+        query=query,
         default_only=default_only,
         window=window,
         pass_rates=charts.pass_rates(list(window.rows)),
         costs=charts.costs(list(window.rows)),
         flaky=page_of(history.flakiest(tests), call.number("flaky"), 5),
-        tests=page_of(tests, call.number("tests"), 25),
-        several_columns=len({tuple(test.parts[1:]) for test in tests}) > 1,
+        tests=page_of(history.matching(tests, query.get("q", "")), call.number("tests"), 25),
+        several_columns=len({(test.provider, test.prompt) for test in tests}) > 1,
         recent=recent,
     )
 
 
+def _repository(connection: Connection, call: Call) -> Repository:
+    name = "{owner}/{name}".format(**call.request.path_params)
+    if repository := find_repository(connection, call.access.team_id, name):
+        return repository
+    command = link_command(call.access, name)
+    raise HTTPException(404, f"the team has linked no repository of this name; on the server, run `{command}`")
+
+
 ROUTES = [
     guarded("/", home_page),
+    guarded("/repos/{owner}/{name}", tests_page),
     guarded("/repos/{owner}/{name}/tests", tests_page),
     guarded("/runs", runs_page),
     guarded("/runs/{run_id}", run_page),

@@ -5,6 +5,7 @@ import functools
 import hashlib
 import re
 import secrets
+import shlex
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -18,6 +19,7 @@ from hajer.review.phrases import percent
 from hajer.review.steps import duration_ms
 from hajer.server.accounts import Access
 from hajer.server.outline import MARKS, short, web_url
+from hajer.server.repositories import link_command
 from hajer.server.tables import text_key, timestamp
 
 # Its value is repeated in each form, where another site cannot read it.
@@ -66,8 +68,13 @@ def _style() -> Markup:
 @functools.cache
 def _environment() -> jinja2.Environment:
     environment = make_environment(_TEMPLATES)
-    environment.globals.update(platform_style=_style(), marks=MARKS)
+    environment.globals.update(platform_style=_style(), marks=MARKS, link_command=link_command)
     environment.filters.update(
-        key=address_key, share=percent, span_duration=duration_ms, timestamp=timestamp, web_url=web_url
+        key=address_key,
+        quoted=shlex.quote,
+        share=percent,
+        span_duration=duration_ms,
+        timestamp=timestamp,
+        web_url=web_url,
     )
     return environment

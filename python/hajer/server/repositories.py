@@ -2,15 +2,16 @@
 
 import json
 import re
+import shlex
 from typing import NamedTuple
 
-from sqlalchemy import Connection, false, func, insert, or_, select, update
+from sqlalchemy import Connection, delete, false, func, insert, or_, select, update
 
 from hajer.errors import HajerError
 from hajer.payload.encode import encode
 from hajer.project.manifest import Manifest, Obligation
 from hajer.rules.model import Rule
-from hajer.server.accounts import checked_name
+from hajer.server.accounts import Access, checked_name
 from hajer.server.paging import Page, fetch_page
 from hajer.server.tables import now_ms, repositories, runs, sightings, teams, text_key
 from hajer.server.trace_queue import start_backlog
@@ -83,9 +84,16 @@ def read_declared(stored: bytes) -> Declared:
     return Declared(obligations, document["suites"], document["at"])
 
 
+def link_command(access: Access, name: str, *options: str) -> str:
+    return shlex.join(["hajer", "server", "repo", "link", "--team", access.team_name, name, *options])
+
+
 def lock_links(connection: Connection, team_id: str, *, shared: bool) -> None:
-    """Keeps a run that arrives while its repository is being linked from staying unlinked."""
-    connection.execute(select(teams.c.id).where(teams.c.id == team_id).with_for_update(read=shared))
+    """Keeps a run that arrives while its repository is being linked from staying unlinked, and commits in order."""
+    # With `key_share`, rows that only refer to the team, such as its traces, do not wait.
+    connection.execute(
+        select(teams.c.id).where(teams.c.id == team_id).with_for_update(read=shared, key_share=not shared)
+    )
 
 
 def link_repository(
@@ -118,6 +126,24 @@ def link_repository(
     repository = find_repository(connection, team_id, name)
     assert repository
     return repository, _attach_runs(connection, repository)
+
+
+def unlink_repository(connection: Connection, team_id: str, name: str) -> tuple[Repository, int]:
+    """The repository and how many runs it had. They are kept, as if it had never been linked."""
+    lock_links(connection, team_id, shared=False)
+    repository = find_repository(connection, team_id, name.removesuffix(".git"))
+    if repository is None:
+        raise HajerError(
+            "the team has linked no repository of that name; write it as owner/name, as the home page does"
+        )
+    own = update(runs).where(runs.c.repository_id == repository.id)
+    count = connection.execute(own.values(repository_id=None, on_default_branch=False)).rowcount
+    connection.execute(update(sightings).where(sightings.c.repository_id == repository.id).values(repository_id=None))
+    connection.execute(delete(repositories).where(repositories.c.id == repository.id))
+    # A run's remote may name another linked repository.
+    for row in connection.execute(_REPOSITORIES.where(repositories.c.team_id == team_id)).all():
+        _attach_runs(connection, Repository(*row))
+    return repository, count
 
 
 def _ruled(obligations: list[Obligation]) -> set[object]:

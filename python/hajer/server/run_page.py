@@ -10,17 +10,18 @@ from starlette.responses import Response
 from hajer.payload.model import Payload
 from hajer.payload.read import parse_payload
 from hajer.review.changes import notable
-from hajer.review.compare import compare_runs
+from hajer.review.compare import compare_runs, with_lost
 from hajer.review.coverage import Coverage, measure_coverage
 from hajer.review.html import overview
 from hajer.review.html.listing import Entry, list_entries, list_filters
 from hajer.review.run import Run
+from hajer.server.branch import baseline_of, standing_run, suite_named
 from hajer.server.calls import Call
 from hajer.server.outline import bounded, labelled_tests
 from hajer.server.paging import page_of
 from hajer.server.render import address_key, render
-from hajer.server.repositories import declared_by, find_repository
-from hajer.server.runs import StoredRun, baseline_of, body_of, find_run
+from hajer.server.repositories import Declared, declared_by, find_repository
+from hajer.server.runs import StoredRun, body_of, find_run
 from hajer.server.traces import stored_among
 
 _STATUSES = ("failing", "untested", "verified")
@@ -31,8 +32,10 @@ def run_page(call: Call) -> Response:
     with call.database.reading() as connection:
         run = find_run(connection, team_id, call.request.path_params["run_id"])
         if run is None:
-            raise HTTPException(404, "the team has no run with this id")
-        baseline = baseline_of(connection, run)
+            raise HTTPException(404, "the team has no run with this id; send it with `hajer upload RUN`")
+        repository = find_repository(connection, team_id, run.repository) if run.repository else None
+        suite = repository and suite_named(connection, repository, run.summary["suite"])
+        baseline, standing = suite and baseline_of(connection, suite, run), suite and standing_run(connection, suite)
         payload = _payload(connection, run)
         head = [Run(payload)]
         comparison = baseline and compare_runs([Run(_payload(connection, baseline))], head)
@@ -41,7 +44,9 @@ def run_page(call: Call) -> Response:
         results = page_of(_chosen(entries, filters, payload, query), call.number("page"), 25)
         sources = (source for entry in results.rows for source in entry.result["sourceTraceIds"])
         stored = stored_among(connection, team_id, call.retention_days, sources)
-        coverage = _titled(connection, team_id, run, measure_coverage(head))
+        coverage = _titled(
+            with_lost(measure_coverage(head), comparison), repository and declared_by(connection, repository)
+        )
     stats, _ = overview.totals(head)
     obligations = page_of(coverage.obligations, call.number("obligations"), 25)
     return render(
@@ -51,6 +56,7 @@ def run_page(call: Call) -> Response:
         run=run,
         payload=payload,
         baseline=baseline,
+        standing=standing,
         comparison=comparison,
         changes=page_of(notable(comparison) if comparison else [], call.number("changes"), 25),
         stats=stats,
@@ -91,10 +97,8 @@ def _chosen(
     return [entries[row] for row in sorted(kept)]
 
 
-def _titled(connection: Connection, team_id: str, run: StoredRun, coverage: Coverage) -> Coverage:
+def _titled(coverage: Coverage, declared: Declared | None) -> Coverage:
     """With the manifest's titles, failing first. The other obligations may be other suites' to test."""
-    repository = find_repository(connection, team_id, run.repository) if run.repository else None
-    declared = repository and declared_by(connection, repository)
     titles = {obligation.id: obligation.title for obligation in declared.obligations} if declared else {}
     obligations = [obligation._replace(title=titles.get(obligation.id)) for obligation in coverage.obligations]
     return coverage._replace(obligations=sorted(obligations, key=lambda one: _STATUSES.index(one.status)))

@@ -2,20 +2,25 @@
 
 import json
 import zlib
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, insert, select, true, tuple_
+from sqlalchemy import Column, ColumnElement, Connection, Table, delete, insert, select, tuple_
 
+from hajer.errors import HajerError
 from hajer.payload.encode import encode
 from hajer.payload.model import Payload
 from hajer.payload.read import parse_payload
+from hajer.server.commits import place_run
 from hajer.server.database import Database, upsert
-from hajer.server.outline import Summary, mark_tests, summarize, tally_obligations
+from hajer.server.outline import Summary, mark_tests, may_stand, summarize, tally_obligations
 from hajer.server.paging import Page, fetch_page
 from hajer.server.repositories import Origin, lock_links, match_repository, origin_of
+from hajer.server.sightings import sightings_in
 from hajer.server.tables import now_ms, repositories, run_contents, runs, sightings, text_key
 from hajer.server.trace_tests import store_sources
+from hajer.text import one_line
 
 Receipt = Literal["stored", "same", "different"]
 
@@ -23,20 +28,24 @@ Receipt = Literal["stored", "same", "different"]
 class StoredRun(NamedTuple):
     id: int
     started_at: int
-    repository_id: int | None
+    commit_at: int
+    ci_name: str
+    remote_name: str
     repository: str | None
     on_default_branch: bool
     representative: bool
+    stands: bool
     suite_key: str
     summary: Summary
 
     @property
-    def stands_for_default(self) -> bool:
-        return self.on_default_branch and self.representative
+    def rank(self) -> tuple[int, int, int]:
+        """Its values of BY_COMMIT."""
+        return self.commit_at, self.started_at, self.id
 
 
-STANDS_FOR_DEFAULT = (runs.c.on_default_branch == true()) & (runs.c.representative == true())
-NEWEST_FIRST = (runs.c.started_at.desc(), runs.c.id.desc())
+_BY_START = (runs.c.started_at, runs.c.id)
+BY_COMMIT = (runs.c.commit_at, *_BY_START)
 _REPOSITORY_NAME = select(repositories.c.name).where(repositories.c.id == runs.c.repository_id).scalar_subquery()
 _RUNS = select(*(_REPOSITORY_NAME if field == "repository" else runs.c[field] for field in StoredRun._fields))
 
@@ -47,10 +56,13 @@ def store_run(database: Database, team_id: str, body: bytes) -> tuple[Receipt, S
     summary, tallies, git = summarize(payload), tally_obligations(payload), payload["git"]
     origin = origin_of(git["ci"] and git["ci"]["repository"], git["remoteUrl"]) if git else Origin("", "")
     branch_key = text_key(git["branch"]) if git and git["branch"] and not summary["pullRequest"] else None
+    # A client whose clock is ahead must not stay the latest run.
+    started_at = min(int(datetime.fromisoformat(payload["createdAt"]).timestamp() * 1000), now_ms())
     run = {
         "run_id": payload["runId"],
-        # A client whose clock is ahead must not stay the latest run.
-        "started_at": min(int(datetime.fromisoformat(payload["createdAt"]).timestamp() * 1000), now_ms()),
+        "started_at": started_at,
+        "commit_at": started_at,
+        "stands": may_stand(payload, summary),
         "suite_key": text_key(summary["suite"]),
         "branch_key": branch_key,
         "representative": not summary["partial"] and not summary["uncommitted"],
@@ -59,12 +71,10 @@ def store_run(database: Database, team_id: str, body: bytes) -> tuple[Receipt, S
     # The marks keep the suite's order, which `encode` would sort away.
     contents = {"obligations": encode(tallies), "tests": json.dumps(mark_tests(payload)).encode(), "body": body}
     contents = {column: zlib.compress(content, 1) for column, content in contents.items()}
-    # Sorted, so that two uploads take their locks in one order.
-    names = [("suite", summary["suite"]), *(("obligation", name) for name in sorted(tallies))]
-    seen = [{"kind": kind, "name_key": text_key(name), "name": encode(name)} for kind, name in names]
+    seen, ordered = sightings_in(summary, tallies), bool(run["stands"] and branch_key)
 
     with database.writing() as connection:
-        lock_links(connection, team_id, shared=True)
+        lock_links(connection, team_id, shared=not ordered)
         repository = match_repository(connection, team_id, origin)
         place = {"team_id": team_id, "repository_id": repository.id if repository else None, **origin._asdict()}
         is_default = repository is not None and branch_key == text_key(repository.default_branch)
@@ -76,6 +86,8 @@ def store_run(database: Database, team_id: str, body: bytes) -> tuple[Receipt, S
             connection.execute(insert(run_contents), {"id": new_id, **contents})
             store_sources(connection, new_id, payload)
             connection.execute(upsert(connection, sightings).on_conflict_do_nothing(), [row | place for row in seen])
+            if ordered:
+                place_run(connection, new_id, payload)
         stored = find_run(connection, team_id, payload["runId"])
     assert stored
     if new_id is not None:
@@ -96,26 +108,39 @@ def first_run(connection: Connection, *conditions: ColumnElement[bool]) -> Store
     return next(iter(list_runs(connection, *conditions, number=1, size=1).rows), None)
 
 
-def list_runs(connection: Connection, *conditions: ColumnElement[bool], number: int, size: int) -> Page[StoredRun]:
-    return fetch_page(connection, _RUNS.where(*conditions).order_by(*NEWEST_FIRST), _stored_run, number, size)
+def list_runs(
+    connection: Connection,
+    *conditions: ColumnElement[bool],
+    number: int,
+    size: int,
+    order: Sequence[Column[Any]] = _BY_START,
+) -> Page[StoredRun]:
+    """Newest first."""
+    query = _RUNS.where(*conditions).order_by(*(column.desc() for column in order))
+    return fetch_page(connection, query, _stored_run, number, size)
 
 
-def latest_default_run(
-    connection: Connection, repository_id: int, suite_key: str, *conditions: ColumnElement[bool]
-) -> StoredRun | None:
-    of_suite = (runs.c.repository_id == repository_id) & (runs.c.suite_key == suite_key)
-    return first_run(connection, of_suite, STANDS_FOR_DEFAULT, *conditions)
+def delete_run(connection: Connection, team_id: str, run_id: str) -> None:
+    """With the suites and obligations that no other run has named."""
+    lock_links(connection, team_id, shared=False)
+    run = find_run(connection, team_id, run_id)
+    if run is None:
+        raise HajerError(f"the team has no run {one_line(run_id)}; give the whole id, as the run's page shows it")
+    orphans = _named_by(connection, run)
+    connection.execute(delete(run_contents).where(run_contents.c.id == run.id))
+    connection.execute(delete(runs).where(runs.c.id == run.id))
 
+    def alike(table: Table) -> ColumnElement[bool]:
+        return (
+            (table.c.team_id == team_id) & (table.c.ci_name == run.ci_name) & (table.c.remote_name == run.remote_name)
+        )
 
-def baseline_of(connection: Connection, run: StoredRun) -> StoredRun | None:
-    """The default branch as it stood when the run started. A run from before it had any state gets its latest."""
-    if run.repository_id is None:
-        return None
-    earlier = tuple_(runs.c.started_at, runs.c.id) < (run.started_at, run.id)
-    baseline = latest_default_run(connection, run.repository_id, run.suite_key, earlier)
-    if baseline or run.on_default_branch:
-        return baseline
-    return latest_default_run(connection, run.repository_id, run.suite_key)
+    for other in map(_stored_run, connection.execute(_RUNS.where(alike(runs))).all()):
+        if not (orphans := orphans - _named_by(connection, other)):
+            return
+    connection.execute(
+        delete(sightings).where(alike(sightings), tuple_(sightings.c.kind, sightings.c.name_key).in_(orphans))
+    )
 
 
 def body_of(connection: Connection, run: StoredRun) -> bytes:
@@ -127,6 +152,11 @@ def contents_of(connection: Connection, column: str, wanted: list[StoredRun]) ->
     query = select(run_contents.c.id, run_contents.c[column]).where(run_contents.c.id.in_([run.id for run in wanted]))
     found = {row[0]: row[1] for row in connection.execute(query)}
     return [zlib.decompress(found[run.id]) for run in wanted]
+
+
+def _named_by(connection: Connection, run: StoredRun) -> set[tuple[object, object]]:
+    obligations = json.loads(contents_of(connection, "obligations", [run])[0])
+    return {(row["kind"], row["name_key"]) for row in sightings_in(run.summary, obligations)}
 
 
 def _stored_run(row: Any) -> StoredRun:

@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
-from hajer.server.accounts import SESSION_MS, access_by_key, end_session, start_session
+from hajer.server.accounts import SESSION_MS, access_by_key, access_by_session, end_session, start_session
 from hajer.server.calls import SESSION_COOKIE, read_body
 from hajer.server.render import FORM_COOKIE, render, set_cookie
 
@@ -19,7 +19,10 @@ _OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
 
 
 def sign_in_form(request: Request) -> Response:
-    return render(request, "sign-in.html", None, destination=request.query_params.get("next", "/"), refused=False)
+    token = request.cookies.get(SESSION_COOKIE)
+    with request.app.state.database.reading() as connection:
+        problem = "ended" if token and not access_by_session(connection, token) else None
+    return render(request, "sign-in.html", None, destination=request.query_params.get("next", "/"), problem=problem)
 
 
 async def sign_in(request: Request) -> Response:
@@ -27,9 +30,10 @@ async def sign_in(request: Request) -> Response:
     destination = form.get("next", "/")
     token = await run_in_threadpool(_replace_session, request, form.get("key", "").strip())
     if token is None:
-        return render(request, "sign-in.html", None, status=401, destination=destination, refused=True)
+        return render(request, "sign-in.html", None, status=401, destination=destination, problem="refused")
     response = RedirectResponse(destination if _OWN_PATH.fullmatch(destination) else "/", 303)
-    set_cookie(request, response, SESSION_COOKIE, token, SESSION_MS // 1000)
+    # The cookie outlives its session, so that the sign-in page can say why it is shown.
+    set_cookie(request, response, SESSION_COOKIE, token, 10 * SESSION_MS // 1000)
     return response
 
 

@@ -104,11 +104,27 @@ runs = Table(
     # Whether the run shows its whole suite as committed.
     _required("representative", Boolean),
     _required("summary", LargeBinary),
+    # Whether it set out to show that: it is representative, or it was aborted.
+    _required("stands", Boolean),
+    # Its commit's key and place on its branch. A run that does not stand has no key, and its start for a place.
+    Column("commit_key", Text),
+    _required("commit_at", BigInteger),
     UniqueConstraint("team_id", "run_id", name="runs_run_id"),
     Index("runs_of_team", "team_id", "started_at", "id"),
     Index("runs_of_repository", "team_id", "repository_id", "started_at", "id"),
     Index("runs_of_suite", "repository_id", "suite_key", "started_at", "id"),
-    Index("runs_of_default", "repository_id", "suite_key", "on_default_branch", "representative", "started_at", "id"),
+    Index(
+        "runs_of_default", "repository_id", "suite_key", "on_default_branch", "stands", "commit_at", "started_at", "id"
+    ),
+    Index("runs_of_commit", "commit_key"),
+)
+
+ancestry = Table(
+    "ancestry",
+    metadata,
+    Column("commit_key", Text, primary_key=True),
+    Column("ancestor_key", Text, primary_key=True),
+    Index("ancestry_by_ancestor", "ancestor_key"),
 )
 
 # Compressed, and apart from `runs` so that lists never read them.
@@ -121,7 +137,6 @@ run_contents = Table(
     _required("body", LargeBinary),
 )
 
-# Each suite and obligation that a run has named, so that listing them reads no runs.
 sightings = Table(
     "sightings",
     metadata,

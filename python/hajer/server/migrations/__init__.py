@@ -7,7 +7,7 @@ from sqlalchemy import Connection, column, inspect, select, table
 from hajer.errors import HajerError
 
 # The newest revision, stated here so that a current database opens without loading Alembic.
-HEAD = "0002"
+HEAD = "0003"
 VERSION_TABLE = "hajer_schema"
 FOLDER = Path(__file__).parent
 
