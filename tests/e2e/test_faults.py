@@ -8,6 +8,7 @@ import sys
 import psutil
 import pytest
 
+from hajer.payload.notes import abort_cause
 from projects import case, wait_until
 
 OK = {"type": "contains", "value": "ok"}
@@ -53,6 +54,7 @@ def test_a_run_that_is_cut_short_is_aborted_and_keeps_its_finished_rows(project,
     run = project.finish(process)
     assert (run.code, run.payload["status"], run.outcomes) == (code, "aborted", {"a": "passed", "b": "passed"})
     assert "Traceback" not in run.err
+    assert abort_cause(run.payload).startswith("interrupted by signal" if target == "hajer" else "promptfoo ")
     assert len(children) == 3
     assert are_gone(children)
     assert sorted(file.name for file in run.paths[0].parent.iterdir()) == ["details.jsonl", "payload.json"]
@@ -123,11 +125,12 @@ def test_a_full_disk_gives_a_clear_error(project, engine_cache):
 
 
 def test_a_config_that_the_engine_refuses_ends_with_its_reason_and_no_stack(project):
-    project.write("promptfooconfig.yaml", "prompts: [a\nproviders: echo")
+    project.write("promptfooconfig.yaml", "prompts: [ann@example.com\nproviders: echo")
     run = project.run()
     assert (run.code, run.payload["status"]) == (5, "aborted")
     assert "promptfooconfig.yaml" in run.err
     assert "    at " not in run.err
+    assert "promptfooconfig.yaml" in abort_cause(run.payload) and "ann@" not in abort_cause(run.payload)
 
 
 def test_a_closed_pipe_is_no_crash(project):

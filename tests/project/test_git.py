@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hajer.project.git import read_git_context
+from hajer.payload.lineage import lineage_note, lineage_of
+from hajer.project.git import read_git_context, read_lineage
 from hajer.project.remote import without_credentials
 from hajer.settings import Settings
 
@@ -246,3 +247,21 @@ def test_credentials_are_removed_from_a_url(url, stored):
 @given(st.text("ab1:/@#?%[]"))
 def test_no_password_survives(password):
     assert without_credentials(f"https://ann:{password}@github.com/acme/app.git") == ORIGIN
+
+
+def test_lineage_survives_a_shallow_clone_and_leaves_out_unpushed_commits(repo, tmp_path, monkeypatch):
+    def lineage(folder, environ=None):
+        return read_lineage(folder, Settings(), read(folder, environ))
+
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "1800000000 +0200")
+    for message in ("Second", f"Third\n\nparent {SHA}"):
+        git(repo, "commit", "--allow-empty", "-qm", message)
+    third, second, first = git(repo, "rev-list", "HEAD").split()
+    assert lineage(repo / "evals") == (third, 1_800_000_000, [second, first])
+    assert lineage(repo, GITHUB | {"GITHUB_SHA": second}) == (second, 1_800_000_000, [first])
+    assert lineage(repo, GITHUB) is None
+
+    git(tmp_path, "clone", "-q", "--depth=1", repo.as_uri(), "shallow")
+    git(tmp_path / "shallow", "commit", "--allow-empty", "-qm", "Local")
+    assert lineage(tmp_path / "shallow") == (third, 1_800_000_000, [second])
+    assert lineage_of({"warnings": [lineage_note(lineage(repo))]}) == lineage(repo)

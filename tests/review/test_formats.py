@@ -7,6 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from hajer.payload.notes import abort_note
+from hajer.review.explain import run_lines
+from hajer.review.html import render_html
 from hajer.review.junit import render_junit
 from hajer.review.markdown import escape, render_markdown
 from hajer.text import one_line
@@ -105,3 +108,20 @@ def test_junit_is_well_formed_whatever_the_text(text):
     run = hostile_run("F", text)
     assert_inert(render_junit([run]))
     assert [case.tag for case in junit(run).iter("testcase")] == ["testcase"] * 2
+
+
+def test_every_format_says_why_a_run_was_aborted():
+    cause = f"{HOSTILE}\n{'x' * 9000}\nNo module named shop"
+    run = run_of([], warnings=[abort_note(cause)])
+    shown = "\n".join(run_lines(run, [], color=False))
+    for text in (shown, render_markdown([run], None), render_junit([run]), render_html([run], None, None)):
+        assert "No module named shop" in text and "x" * 5000 not in text
+        assert_inert(text)
+
+
+def test_a_report_counts_a_lost_obligation_and_tells_not_run_from_removed():
+    results = [*rows("a", "P", obligationIds=["obl_a"]), *rows("b", "P", obligationIds=["obl_b"])]
+    base, head = [run_of(results)], [run_of(results[:1])]
+    assert "1/2 obligations verified" in render_markdown(head, None, base)
+    assert "1/2 verified" in render_html(head, None, base)
+    assert "0 removed, 1 unchanged, 1 not run" in render_markdown([run_of(results[:1], status="aborted")], None, base)

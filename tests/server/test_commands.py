@@ -8,8 +8,9 @@ import sys
 import pytest
 from click.testing import CliRunner
 
+from factories import make_result
 from hajer.cli.main import hajer as main
-from server.platform_process import Server, make_run
+from server.platform_process import Server, make_git, make_run
 
 
 def run(url, *arguments):
@@ -80,3 +81,30 @@ def test_without_the_extra_the_install_command_is_printed():
     program = "import sys; sys.modules['sqlalchemy'] = None; from hajer.cli.main import main; main()"
     done = subprocess.run([sys.executable, "-c", program, "server", "key", "list"], capture_output=True, text=True)
     assert done.returncode == 2 and 'pip install ".[server]"' in done.stderr
+
+
+def test_an_old_sqlite_is_refused_at_the_start(monkeypatch, tmp_path):
+    monkeypatch.setattr("sqlite3.sqlite_version_info", (3, 34, 1))
+    done = run(f"sqlite:///{tmp_path}/server.db", "run", "--port", 0)
+    assert done.exit_code == 2 and "needs 3.35 or newer" in done.stderr
+
+
+def test_a_deleted_run_leaves_nothing_behind_and_only_its_team_deletes_it(server, team):
+    kept = team.upload(make_run([make_result(obligationIds=["obl_kept"])]))["runId"]
+    result = make_result(outcome="failed", obligationIds=["obl_kept", "obl_stray"], sourceTraceIds=["ab" * 16])
+    stray = team.upload(make_run([result], suiteId="stray"))["runId"]
+    for name, ids in ((server.team().name, [stray]), (team.name, [stray, "evalrun_0"])):
+        assert "the team has no run" in run(server.database_url, "runs", "delete", "--team", name, *ids).stderr
+    assert run(server.database_url, "runs", "delete", "--team", team.name, stray).stdout == "Deleted 1 run.\n"
+    page = team.page("/repos/acme/shop/tests")
+    assert "stray" not in page and "1 of 1 obligation verified" in page
+    assert [one["runId"] for one in team.runs()] == [kept]
+
+
+def test_an_unlinked_repositorys_runs_go_where_they_would_be_without_it(server, team):
+    team.link("acme/fork")
+    team.upload(make_run(git=make_git(repository="acme/fork")))
+    done = run(server.database_url, "repo", "unlink", "--team", team.name, "Acme/Fork")
+    assert done.stdout == f"Unlinked acme/fork from {team.name}, and kept its 1 run.\n"
+    assert [(one["repository"], one["onDefaultBranch"]) for one in team.runs()] == [("acme/shop", True)]
+    assert run(server.database_url, "repo", "unlink", "--team", team.name, "acme/fork").exit_code == 2

@@ -1,22 +1,30 @@
 import hashlib
+import json
 import stat
 import subprocess
 import sys
+import zlib
 from pathlib import Path
 
 import pytest
+from alembic import command
 from alembic.autogenerate import compare_metadata
+from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import inspect
+from sqlalchemy import MetaData, inspect
 
 from hajer.errors import HajerError
+from hajer.payload.notes import suite_of
 from hajer.server import migrations
 from hajer.server.accounts import list_keys
-from hajer.server.database import open_database
+from hajer.server.database import Database, open_database
 from hajer.server.settings import database_url, load_server_settings
 from hajer.server.tables import text_key
 from hajer.server.trace_tables import metadata
+from server.platform_process import Server
+from server.test_branch_state import FILTERED, hero, on
+from server.test_default_branch import covering, strips
 
 # Waits with its imports done, so that all the processes reach the empty database together.
 RACER = """
@@ -108,3 +116,34 @@ def test_an_unusable_url_names_the_setting_and_hides_the_password(url, tmp_path)
 def test_retention_must_be_a_positive_number_of_days():
     with pytest.raises(HajerError, match="HAJER_SERVER_TRACE_RETENTION_DAYS must be a positive integer"):
         load_server_settings({"HAJER_SERVER_TRACE_RETENTION_DAYS": "0"})
+
+
+def test_runs_of_the_first_schema_are_put_in_the_order_of_their_commits(new_url):
+    payloads = [covering(**on(1)), covering("failed", suiteId=None, **on(2)), covering(**on(1))]
+    payloads += [covering(filters=FILTERED, **on(3)), covering(status="aborted", suiteId="billing", **on(2))]
+    old = Database(database_url(url := new_url()))
+    with old.writing() as connection:
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", str(migrations.FOLDER))
+        command.upgrade(config, "0001")
+        (schema := MetaData()).reflect(connection)
+        connection.execute(schema.tables["teams"].insert(), {"id": "old", "name": "old"})
+        place = {"team_id": "old", "ci_name": "", "remote_name": "acme/shop"}
+        for number, payload in enumerate(payloads):
+            run = {"run_id": payload["runId"], "started_at": number, "representative": number < 3, "summary": b"{}"}
+            keys = {
+                "suite_key": text_key(suite_of(payload)),
+                "branch_key": text_key("main"),
+                "on_default_branch": False,
+            }
+            (run_id,) = connection.execute(schema.tables["runs"].insert(), place | run | keys).inserted_primary_key
+            contents = {"obligations": {}, "tests": {'["t1", "file://provider.py", 0]': "p"}, "body": payload}
+            packed = {name: zlib.compress(json.dumps(value).encode()) for name, value in contents.items()}
+            connection.execute(schema.tables["run_contents"].insert(), packed | {"id": run_id})
+    old.engine.dispose()
+    with Server(url) as server:
+        team = server.team("old")
+        team.link()
+        assert hero(team)[0] == "failed" and "at 0000002, 0 of 2 suites passing" in hero(team)[1]
+        team.upload(covering(**on(1)))
+        assert strips(team, query=f"?suite={text_key('orders')}") == [("t1", "pppf")]

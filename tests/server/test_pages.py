@@ -1,11 +1,16 @@
 """The pages in Chromium. The `page` fixture fails a test on any script error, dialog or policy violation."""
 
+import re
+import shlex
+
 import pytest
 from playwright.sync_api import expect
 
 from browser import chromium, page  # noqa: F401
 from factories import make_result, make_span
 from server.platform_process import make_git, make_run, otlp_span
+from server.test_commands import run
+from server.tls_proxy import tls_proxy
 
 TESTS = "/repos/acme/shop/tests"
 TRACE = "ab" * 16
@@ -91,3 +96,68 @@ def test_signing_out_asks_for_the_key_again(tab, server):
     tab.get_by_label("Team API key").fill("wrong")
     tab.keyboard.press("Enter")
     expect(tab.get_by_role("alert")).to_have_text("That key is unknown or revoked.")
+
+
+def test_signing_in_and_out_behind_a_tls_proxy(chromium, server, team, tmp_path):  # noqa: F811
+    with tls_proxy(server.url, tmp_path) as address, chromium.new_context(ignore_https_errors=True) as context:
+        tab = context.new_page()
+        tab.goto(f"{address}/repos/acme/shop/")
+        tab.get_by_label("Team API key").fill(team.key)
+        tab.keyboard.press("Enter")
+        expect(tab.locator("h1")).to_have_text("acme/shop Tests")
+        assert tab.url == f"{address}/repos/acme/shop"
+        assert {cookie["name"]: cookie["secure"] for cookie in context.cookies()}["hajer_session"]
+        tab.get_by_role("button", name="Sign out").click()
+        expect(tab).to_have_url(f"{address}/sign-in")
+        expect(tab.get_by_role("status")).to_have_count(0)
+
+
+def test_a_page_with_nothing_to_show_gives_a_command_that_works(tab, server, team):
+    def follow(address, place):
+        tab.goto(server.url + address)
+        hajer, _, *arguments = shlex.split(tab.locator(place).first.inner_text())
+        assert (hajer, run(server.database_url, *arguments).exit_code) == ("hajer", 0)
+        tab.reload()
+
+    team.upload(make_run(git=make_git("master")))
+    follow(TESTS, ".notice pre")
+    expect(tab.locator(".hero.passed")).to_contain_text("On master at")
+    path = team.upload(make_run(git=make_git(remote="git@github.com:acme/other.git")))["path"]
+    for address, place in ((path, ".notice pre"), ("/", ".notice pre"), ("/repos/acme/other", "main code")):
+        follow(address, place)
+        expect(tab.locator("main")).to_contain_text("acme/other")
+        assert team.runs()[0]["repository"] == "acme/other"
+        follow("/repos/acme/other/tests", "code:has-text('unlink')")
+        assert team.runs()[0]["repository"] is None
+    follow(path, "code:has-text('delete')")
+    expect(tab.locator("h1")).to_have_text("404")
+
+    for address in ("/runs?page=9", "/?page=9", "/?runs=9", f"{TESTS}?runs=9", f"{TESTS}?window=9"):
+        tab.goto(server.url + address)
+        expect(tab.locator("main")).not_to_contain_text(re.compile("No (runs|repositories)"))
+        tab.get_by_role("link", name="Go to the first page").click()
+        expect(tab.locator("main")).not_to_contain_text("past the end")
+
+    run(server.database_url, "key", "revoke", team.key)
+    tab.goto(server.url + "/runs")
+    expect(tab.get_by_role("status")).to_contain_text("Your session has ended")
+    expect(tab.locator("pre")).to_contain_text("hajer server key create")
+
+
+def test_history_is_searched_and_no_table_hides_a_column_on_a_phone(tab, server, team):
+    tab.set_viewport_size({"width": 390, "height": 800})
+    team.upload(make_run(git=None))
+    for outcome in ("passed", "failed"):
+        rows = [make_result(f"refund_of_an_order_{n}", outcome, obligationIds=[f"obl_{n % 2}"]) for n in range(8)]
+        path = team.upload(make_run(rows))["path"]
+    hidden = """cells => cells.filter(cell => cell.textContent.trim() || cell.children.length).filter(cell => {
+        const box = cell.getBoundingClientRect();
+        return !box.width || box.right > innerWidth;
+    }).map(cell => cell.outerHTML)"""
+    for address in ("/", "/runs", path, TESTS):
+        tab.goto(server.url + address)
+        assert tab.locator("tbody :is(th, td)").evaluate_all(hidden) == [], address
+    tab.get_by_label("Search tests").fill("order_7")
+    tab.keyboard.press("Enter")
+    expect(tab.locator("#tests tbody th")).to_contain_text([re.compile(r"order_7\s+Failing since \w{7}")])
+    expect(tab.locator("#tests tbody tr")).to_have_count(1)

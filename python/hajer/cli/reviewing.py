@@ -18,6 +18,7 @@ from hajer.project.runs import find_payloads, list_runs, payload_path, runs_fold
 from hajer.review.run import Run
 from hajer.review.terminal import json_text
 from hajer.settings import Settings, load_settings
+from hajer.text import one_line
 
 PLATFORM_BASE = "platform:default"
 RUN_HELP = (
@@ -65,6 +66,12 @@ def load_base(name: str, heads: list[Run]) -> list[Run]:
             manifest = find_manifest(Path.cwd())
             ids = [suite.id for suite in manifest.suites if suite.path == head["config"]["path"]] if manifest else []
             base = latest_default_run(settings, {**head, "suiteId": ids[0]}) if ids else None
+        if base is None:
+            click.echo(
+                f"the platform has no complete run of suite {one_line(suite_of(head))} on the default branch; "
+                "upload one from there, or name the right branch with `hajer server repo link --default-branch`",
+                err=True,
+            )
         bases += [Run(base)] if base else []
     return bases
 

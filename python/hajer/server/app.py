@@ -32,6 +32,8 @@ def create_app(database: Database, retention_days: int, settings: Settings) -> S
     app = Starlette(
         routes=ROUTES, middleware=[Middleware(_with_safe_headers)], exception_handlers=handlers, lifespan=_lifespan
     )
+    # Its redirects name a scheme and host, and behind a proxy the server knows neither.
+    app.router.redirect_slashes = False
     app.state.database, app.state.retention_days, app.state.settings = database, retention_days, settings
     return app
 
@@ -66,6 +68,8 @@ def _with_safe_headers(app: ASGIApp) -> ASGIApp:
 
 async def _refusal(request: Request, error: HTTPException) -> Response:
     path, query = request.scope["path"], request.scope["query_string"].decode("latin-1")
+    if error.status_code == 404 and path != (bare := "/" + path.strip("/")):
+        return RedirectResponse(quote(bare) + (f"?{query}" if query else ""), 307)
     if path.startswith("/api/") and path.endswith(trace_api.OTLP_PATH):
         response = trace_api.otlp_refusal(request, error)
     elif path.startswith("/api/"):

@@ -107,7 +107,7 @@ def branch_of(connection: Connection, repository: Repository, declared: Declared
     for index, state in enumerate(states):
         if declared and newest and state.left_out and (run := state.latest):
             # It may have come back since the manifest was linked, which a rerun of an old commit does not show.
-            back = run.started_at >= declared.at and run.commit_at >= min(declared.at, newest.commit_at)
+            back = run.started_at >= declared.at and (run.commit_at >= declared.at or run.place == newest.place)
             states[index] = state._replace(retired=not back)
     return Branch(sorted(states, key=lambda one: (one.retired, not one.latest, one.status == "passed")), newest)
 

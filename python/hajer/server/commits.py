@@ -19,15 +19,17 @@ def place_run(connection: Connection, run_id: int, payload: Payload) -> None:
     """Moves a new run from its start to its commit's place. The caller holds the team's lock."""
     lineage, git = lineage_of(payload), payload["git"]
     commit = lineage.commit if lineage else git and git["commitSha"]
-    if not commit:
-        return
     this = runs.c.id == run_id
+    if not commit:
+        connection.execute(update(runs).where(this).values(commit_seen=run_id))
+        return
     team_id, branch_key, at = connection.execute(
         select(runs.c.team_id, runs.c.branch_key, runs.c.started_at).where(this)
     ).one()
     key = commit_key(team_id, branch_key, commit)
-    if (known := connection.scalar(select(runs.c.commit_at).where(runs.c.commit_key == key).limit(1))) is not None:
-        at = min(at, known)
+    known = connection.execute(select(runs.c.commit_at, runs.c.commit_seen).where(runs.c.commit_key == key)).first()
+    if known:
+        at = min(at, known.commit_at)
     elif lineage:
         at = min(at, lineage.time * 1000)
     if lineage and (ancestors := {commit_key(team_id, branch_key, one) for one in lineage.ancestors} - {key}):
@@ -38,7 +40,9 @@ def place_run(connection: Connection, run_id: int, payload: Payload) -> None:
     older = runs.c.commit_key.in_(select(ancestry.c.ancestor_key).where(ancestry.c.commit_key == key))
     if (earlier := connection.scalar(select(func.max(runs.c.commit_at)).where(older))) is not None:
         at = max(at, earlier + 1)
-    connection.execute(update(runs).where(this).values(commit_key=key))
+    connection.execute(
+        update(runs).where(this).values(commit_key=key, commit_seen=known.commit_seen if known else run_id)
+    )
     _move(connection, key, at)
 
 

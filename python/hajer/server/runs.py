@@ -29,6 +29,7 @@ class StoredRun(NamedTuple):
     id: int
     started_at: int
     commit_at: int
+    commit_seen: int
     ci_name: str
     remote_name: str
     repository: str | None
@@ -39,13 +40,18 @@ class StoredRun(NamedTuple):
     summary: Summary
 
     @property
-    def rank(self) -> tuple[int, int, int]:
+    def place(self) -> tuple[int, int]:
+        """Its commit's, on its branch."""
+        return self.commit_at, self.commit_seen
+
+    @property
+    def rank(self) -> tuple[int, ...]:
         """Its values of BY_COMMIT."""
-        return self.commit_at, self.started_at, self.id
+        return *self.place, self.started_at, self.id
 
 
 _BY_START = (runs.c.started_at, runs.c.id)
-BY_COMMIT = (runs.c.commit_at, *_BY_START)
+BY_COMMIT = (runs.c.commit_at, runs.c.commit_seen, *_BY_START)
 _REPOSITORY_NAME = select(repositories.c.name).where(repositories.c.id == runs.c.repository_id).scalar_subquery()
 _RUNS = select(*(_REPOSITORY_NAME if field == "repository" else runs.c[field] for field in StoredRun._fields))
 
@@ -62,6 +68,7 @@ def store_run(database: Database, team_id: str, body: bytes) -> tuple[Receipt, S
         "run_id": payload["runId"],
         "started_at": started_at,
         "commit_at": started_at,
+        "commit_seen": 0,
         "stands": may_stand(payload, summary),
         "suite_key": text_key(summary["suite"]),
         "branch_key": branch_key,

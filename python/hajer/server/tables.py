@@ -109,12 +109,22 @@ runs = Table(
     # Its commit's key and place on its branch. A run that does not stand has no key, and its start for a place.
     Column("commit_key", Text),
     _required("commit_at", BigInteger),
+    # The id of the commit's first run, which orders commits of one time.
+    _required("commit_seen", BigInteger),
     UniqueConstraint("team_id", "run_id", name="runs_run_id"),
     Index("runs_of_team", "team_id", "started_at", "id"),
     Index("runs_of_repository", "team_id", "repository_id", "started_at", "id"),
     Index("runs_of_suite", "repository_id", "suite_key", "started_at", "id"),
     Index(
-        "runs_of_default", "repository_id", "suite_key", "on_default_branch", "stands", "commit_at", "started_at", "id"
+        "runs_of_default",
+        "repository_id",
+        "suite_key",
+        "on_default_branch",
+        "stands",
+        "commit_at",
+        "commit_seen",
+        "started_at",
+        "id",
     ),
     Index("runs_of_commit", "commit_key"),
 )

@@ -30,7 +30,8 @@ _SIGHT = sa.text(
 def upgrade() -> None:
     op.add_column("runs", sa.Column("stands", sa.Boolean, nullable=False, server_default=sa.false()))
     op.add_column("runs", sa.Column("commit_key", sa.Text))
-    op.add_column("runs", sa.Column("commit_at", sa.BigInteger, nullable=False, server_default="0"))
+    for name in ("commit_at", "commit_seen"):
+        op.add_column("runs", sa.Column(name, sa.BigInteger, nullable=False, server_default="0"))
     op.drop_index("runs_of_default", "runs")
     op.create_index("runs_of_commit", "runs", ["commit_key"])
     op.create_table(
@@ -43,11 +44,21 @@ def upgrade() -> None:
     for run_id in connection.scalars(sa.text("SELECT id FROM runs")).all():
         _outline_again(connection, run_id)
     # These runs have no note of their commit's time, so a commit lies at the start of its first run.
+    same = "FROM runs AS same WHERE same.commit_key = runs.commit_key"
     op.execute(
-        "UPDATE runs SET commit_at = COALESCE("
-        "(SELECT MIN(same.started_at) FROM runs AS same WHERE same.commit_key = runs.commit_key), started_at)"
+        f"UPDATE runs SET commit_at = COALESCE((SELECT MIN(same.started_at) {same}), started_at),"
+        f" commit_seen = COALESCE((SELECT MIN(same.id) {same}), 0)"
     )
-    columns = ["repository_id", "suite_key", "on_default_branch", "stands", "commit_at", "started_at", "id"]
+    columns = [
+        "repository_id",
+        "suite_key",
+        "on_default_branch",
+        "stands",
+        "commit_at",
+        "commit_seen",
+        "started_at",
+        "id",
+    ]
     op.create_index("runs_of_default", "runs", columns)
 
 
