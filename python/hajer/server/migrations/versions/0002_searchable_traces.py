@@ -8,10 +8,13 @@ import zlib
 import sqlalchemy as sa
 from alembic import op
 
+from hajer.conventions import TOOL_NAME
 from hajer.payload.encode import encode
+from hajer.payload.model import Span
 from hajer.payload.read import parse_payload
 from hajer.server.trace_summary import summarize
 from hajer.server.trace_tests import tests_by_source
+from hajer.spans.tools import shown_tool_name
 
 revision = "0002"
 down_revision = "0001"
@@ -84,19 +87,35 @@ def _summarize_traces(terms: sa.Table) -> None:
         "UPDATE traces SET start_ns = :start_ns, summary = :summary, revision = 0"
         " WHERE team_id = :team_id AND trace_id = :trace_id"
     )
+    rewrite = sa.text(
+        "UPDATE spans SET body = :body WHERE team_id = :team_id AND trace_id = :trace_id AND span_id = :id"
+    )
     for team_id in connection.scalars(sa.text("SELECT id FROM teams")).all():
         place = {"team_id": team_id, "last": ""}
         while received := {row.trace_id: row.received_at for row in connection.execute(next_traces, place)}:
             place |= {"first": min(received), "last": max(received)}
-            heads, found = [], []
+            heads, found, renamed = [], [], []
             for trace_id, rows in itertools.groupby(connection.execute(of_traces, place), lambda row: row.trace_id):
                 spans = [(row.start_ns, json.loads(row.body)) for row in rows]
-                summary, keys = summarize(team_id, spans, received[trace_id])
-                head = {"team_id": team_id, "trace_id": trace_id, "start_ns": summary.start_ns}
+                key = {"team_id": team_id, "trace_id": trace_id}
+                renamed += [key | {"id": span["spanId"], "body": encode(span)} for _, span in spans if _name_tool(span)]
+                summary, its_terms = summarize(team_id, spans, received[trace_id])
+                head = key | {"start_ns": summary.start_ns}
                 heads.append(head | {"summary": encode(summary)})
-                found += [head | {"term": key} for key in keys]
+                found += [head | {"term": term} for term in its_terms]
             connection.execute(update, heads)
             op.bulk_insert(terms, found)
+            if renamed:
+                connection.execute(rewrite, renamed)
+
+
+def _name_tool(span: Span) -> bool:
+    """Give it the name's attribute exactly if it is a tool call, as new spans have. True if that changed it."""
+    attributes = span["attributes"]
+    name, before = shown_tool_name(span["name"], attributes), attributes.pop(TOOL_NAME, None)
+    if name:
+        attributes[TOOL_NAME] = name
+    return name != before
 
 
 def _find_sources(tests: sa.Table) -> None:
