@@ -10,11 +10,13 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from sqlalchemy import select
 
 from benchmarks.measure import Figure, turn_about
+from hajer.server.tables import now_ms
+from hajer.server.trace_queue import SETTLE_MS
 from hajer.server.trace_tables import traces
 from server.platform_process import Server, Team
 from server.traffic import call, found, manifest
 
-SPANS, CLIENTS, ROUNDS = int(os.environ.get("BENCH_SPANS", 1_000_000)), 2, 3
+SPANS, CLIENTS, ROUNDS = 1_000_000, 2, 3
 _TRACES_A_REQUEST, _SPANS_A_TRACE, _TURNS = 64, 8, 4
 _SPANS_A_REQUEST = _TRACES_A_REQUEST * _SPANS_A_TRACE
 _ROUND_SPANS = 200 * _SPANS_A_REQUEST
@@ -40,7 +42,7 @@ def measure(database: str, url: str) -> Iterator[Figure]:
         yield Figure(f"{database}: ingest without rules, one process", f"{without:,.0f} spans a second")
         yield Figure(f"{database}: ingest with four rules, judging included", f"{share:.0%}", "70%", share >= 0.7)
         _, lag = _ingest(ruled, SPANS - ROUNDS * _ROUND_SPANS)
-        yield Figure(f"{database}: last finding after the last span, at that rate", f"{lag:.0f} s", "30 s", lag < 30)
+        yield Figure(f"{database}: last finding after the last span, at that rate, at most", f"{lag:.0f} s", "30 s", lag < 30)
         times = _time_filters(ruled)
         slowest = max(times, key=times.get)
         work = f"{database}: slowest of {len(times)} searches of {SPANS:,} spans, `{slowest}`"
@@ -48,7 +50,7 @@ def measure(database: str, url: str) -> Iterator[Figure]:
 
 
 def _ingest(team: Team, spans: int) -> tuple[float, float]:
-    """The seconds until all is stored and judged, less those spent idle; and those from the last span to then."""
+    """The seconds until all is stored and judged, less the wait for late spans; and the most that a finding lags."""
     bodies = [_request() for _ in range(-(-spans // _SPANS_A_REQUEST))]
     headers = {"Content-Type": "application/x-protobuf"}
 
@@ -61,10 +63,11 @@ def _ingest(team: Team, spans: int) -> tuple[float, float]:
     sent = time.perf_counter()
     # The last traces are judged at once and on the clock, or their cost would go uncounted.
     with team.server.database.writing() as connection:
-        connection.execute(traces.update().where(traces.c.due_at > 0).values(due_at=0))
+        settling = traces.c.due_at.between(now_ms(), now_ms() + SETTLE_MS)
+        connection.execute(traces.update().where(settling).values(due_at=0))
     while _is_judging(team):
         time.sleep(0.05)
-    return time.perf_counter() - start, time.perf_counter() - sent
+    return time.perf_counter() - start, time.perf_counter() - sent + SETTLE_MS / 1000
 
 
 def _is_judging(team: Team) -> bool:

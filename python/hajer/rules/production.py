@@ -70,6 +70,8 @@ def judge_in_session(rule: Rule, turn: Turn, others: Sequence[Turn]) -> Finding:
     if gap := next(filter(None, (other.gap for other in others)), None):
         return Finding("unknown", f"the rule needs the session's earlier turns, but {gap}")
     finding, turns = _agreed(rule, turn, others), [turn, *others]
+    if any(other.called for other in others):
+        finding = finding._replace(reason=f"counting the calls of the whole session, {finding.reason}")
     needed = filter(None, (rule.after, rule.then)) if finding.status == "violated" else ()
     return next(filter(None, (_unseen(tool, turns) for tool in needed)), finding)
 

@@ -9,6 +9,7 @@ from hajer.server.findings import STATUSES, watched_by
 from hajer.server.repositories import Repository
 from hajer.server.tables import DAY_MS, now_ms, timestamp
 from hajer.server.trace_queue import has_backlog
+from hajer.server.trace_search import BY_STATUS
 from hajer.server.trace_tables import finding_counts, trace_terms
 
 _DAYS = 14
@@ -30,6 +31,9 @@ class Record(NamedTuple):
     counts: dict[str, int]
     days: list[Day]
     last_violated: str | None
+
+    def parameter(self, status: str) -> str:
+        return BY_STATUS[status]
 
 
 class Production(NamedTuple):
