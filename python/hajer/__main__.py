@@ -1,3 +1,5 @@
 from hajer.cli.main import main
 
-main()
+# The server's judging process loads this file too.
+if __name__ == "__main__":
+    main()

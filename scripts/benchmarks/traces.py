@@ -24,7 +24,7 @@ _MODEL = {
     "name": "chat gpt-5-mini",
     "gen_ai.operation.name": "chat",
     "gen_ai.request.model": "gpt-5-mini",
-    "gen_ai.input.messages": '[{"role":"user","parts":[{"type":"text","content":"Order %d came broken. Please refund it."}]}]',
+    "gen_ai.input.messages": '[{"role":"user","parts":[{"type":"text","content":"Order %d came broken. Refund it."}]}]',
 }
 _numbers = itertools.count()
 _START_NS = time.time_ns() - 12 * 86_400 * 10**9
@@ -42,7 +42,9 @@ def measure(database: str, url: str) -> Iterator[Figure]:
         yield Figure(f"{database}: ingest without rules, one process", f"{without:,.0f} spans a second")
         yield Figure(f"{database}: ingest with four rules, judging included", f"{share:.0%}", "70%", share >= 0.7)
         _, lag = _ingest(ruled, SPANS - ROUNDS * _ROUND_SPANS)
-        yield Figure(f"{database}: last finding after the last span, at that rate, at most", f"{lag:.0f} s", "30 s", lag < 30)
+        yield Figure(
+            f"{database}: last finding after the last span, at that rate, at most", f"{lag:.0f} s", "30 s", lag < 30
+        )
         times = _time_filters(ruled)
         slowest = max(times, key=times.get)
         work = f"{database}: slowest of {len(times)} searches of {SPANS:,} spans, `{slowest}`"

@@ -8,7 +8,7 @@ import pytest
 from sqlalchemy import update
 
 from hajer.rules.model import Rule
-from hajer.server import judging
+from hajer.server.judging import judge_batch, store_outcome, take_batches
 from hajer.server.production import production_of
 from hajer.server.repositories import find_repository
 from hajer.server.tables import DAY_MS, now_ms
@@ -18,7 +18,7 @@ from hajer.server.traces import delete_expired
 from hajer.server.turns import MOST_TURNS
 from projects import wait_until
 from server.platform_process import Server
-from server.traffic import RULES, call, found, judge_now, manifest, send, turn
+from server.traffic import RULES, call, found, judge_now, judge_some, manifest, send, turn
 
 VERIFY, REFUND = call("verify"), call("refund", amount=20)
 ARGUMENTS, RESULT = "gen_ai.tool.call.arguments", "gen_ai.tool.call.result"
@@ -152,18 +152,15 @@ def test_findings_follow_the_manifest(team):
     assert found(team, violates="small") == [] and found(team)[0]["violates"] == []
 
 
-def test_findings_made_while_more_spans_arrived_are_not_stored(desk, monkeypatch):
+def test_findings_made_while_more_spans_arrived_are_not_stored(desk):
     verify, *rest = turn(VERIFY, REFUND)
-    trace_id, judge = send(desk, rest), judging._judge
-
-    def overtaken(*arguments):
-        findings = judge(*arguments)
-        send(desk, [verify])
-        return findings
-
-    with monkeypatch.context() as patch:
-        patch.setattr(judging, "_judge", overtaken)
-        judging.judge_due(desk.server.database, now_ms() + DAY_MS)
+    trace_id, database = send(desk, rest), desk.server.database
+    batches = take_batches(database, now_ms() + DAY_MS)
+    outcomes = [judge_batch(database, batch) for batch in batches]
+    assert any(trace_id in outcome.findings for outcome in outcomes)
+    send(desk, [verify])
+    for batch, outcome in zip(batches, outcomes, strict=True):
+        store_outcome(database, batch, outcome)
     assert [(each["judged"], each["violates"]) for each in found(desk)] == [(False, [])]
     assert verdicts(desk, trace_id)["verified"] == "held"
 
@@ -197,7 +194,7 @@ def test_spans_in_any_order_and_judges_at_once_end_in_the_same_findings(desk):
 
     def work(start):
         desk.export(*spans[start : start + 8])
-        judging.judge_due(desk.server.database, now_ms() + DAY_MS)
+        judge_some(desk.server.database)
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(work, range(0, len(spans), 8)))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hajer.project.manifest import Manifest, Obligation
 from hajer.rules.model import Rule
-from hajer.server.judging import judge_due
+from hajer.server.judging import judge_batch, store_outcome, take_batches
 from hajer.server.tables import DAY_MS, now_ms
 from hajer.server.trace_queue import queue_backlog
 
@@ -66,11 +66,17 @@ def found(team, **query):
     return response.json()["traces"]
 
 
+def judge_some(database):
+    for batch in (batches := take_batches(database, now_ms() + DAY_MS)):
+        store_outcome(database, batch, judge_batch(database, batch))
+    return bool(batches)
+
+
 def judge_now(team):
     """Does the server's work beside it, without its wait for late spans."""
     database, deadline = team.server.database, time.monotonic() + 60
     while True:
-        is_busy = queue_backlog(database) or judge_due(database, now_ms() + DAY_MS)
+        is_busy = queue_backlog(database) or judge_some(database)
         if not is_busy and all(trace["judged"] for trace in found(team, limit=200)):
             return
         assert time.monotonic() < deadline, team.server.log()[-3000:]

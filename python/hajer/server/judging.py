@@ -1,8 +1,8 @@
 """Running the rules of a team's linked manifests on the traces that are due."""
 
 import json
-import logging
 from collections import defaultdict
+from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, delete, insert
 from sqlalchemy.exc import DBAPIError
@@ -21,29 +21,47 @@ from hajer.server.traces import Trace, read_trace, update_each
 from hajer.server.turns import Session, read_sessions, read_turns
 
 _VALUE_CHARS = 600
-_log = logging.getLogger(__name__)
 
 
-def judge_due(database: Database, now: int) -> int:
-    """Judge one batch, and say how many traces it had."""
+class Batch(NamedTuple):
+    team_id: str
+    traces: list[Trace]
+    watched: list[Watched]
+
+
+class Outcome(NamedTuple):
+    """`findings` are by trace id. `affected` are the other turns that rest on spans which the batch has gained."""
+
+    findings: dict[str, Findings]
+    affected: set[str]
+
+
+def take_batches(database: Database, now: int) -> list[Batch]:
     by_team = defaultdict(list)
-    for row in (taken := trace_queue.take_due(database, now)):
-        by_team[row.team_id].append(row)
-    for team_id, rows in by_team.items():
-        batch = {row.trace_id: read_trace(row) for row in rows}
-        with database.reading() as connection:
-            watched = watched_by(connection, team_id)
-            names = (name for trace in batch.values() for name in trace.summary.sessions)
-            sessions = read_sessions(connection, team_id, names) if watched else {}
-            findings = _judge_safely(connection, team_id, list(batch.values()), watched, sessions) if watched else {}
-        affected = {other for row in rows if row.grown for other in _resting_on(batch[row.trace_id], sessions)}
-        with database.writing() as connection:
-            # Spans or rules that came meanwhile have left the trace in the queue, under a new revision.
-            waiting = trace_queue.lock(connection, team_id, affected | batch.keys())
-            done = [batch[row.trace_id] for row in rows if waiting.get(row.trace_id) == row.revision]
-            _store(connection, team_id, [(trace, findings.get(trace.id, {})) for trace in done])
-            trace_queue.requeue(connection, team_id, affected - batch.keys())
-    return len(taken)
+    for row in trace_queue.take_due(database, now):
+        by_team[row.team_id].append(read_trace(row))
+    # Read after the traces were taken, so that rules which change later queue them again.
+    with database.reading() as connection:
+        return [Batch(team_id, taken, watched_by(connection, team_id)) for team_id, taken in by_team.items()]
+
+
+def judge_batch(database: Database, batch: Batch) -> Outcome:
+    """It only reads."""
+    team_id, taken, watched = batch
+    with database.reading() as connection:
+        sessions = read_sessions(connection, team_id, (name for trace in taken for name in trace.summary.sessions))
+        findings = _judge_safely(connection, team_id, taken, watched, sessions)
+    affected = {other for trace in taken if trace.grown for other in _resting_on(trace, sessions)}
+    return Outcome(findings, affected - {trace.id for trace in taken})
+
+
+def store_outcome(database: Database, batch: Batch, outcome: Outcome) -> None:
+    with database.writing() as connection:
+        waiting = trace_queue.lock(connection, batch.team_id, outcome.affected | {trace.id for trace in batch.traces})
+        # Spans or rules that came meanwhile have left a trace in the queue, under a new revision.
+        done = [trace for trace in batch.traces if waiting.get(trace.id) == trace.revision]
+        _store(connection, batch.team_id, [(trace, outcome.findings.get(trace.id, {})) for trace in done])
+        trace_queue.requeue(connection, batch.team_id, outcome.affected)
 
 
 def _judge_safely(
@@ -56,10 +74,9 @@ def _judge_safely(
         raise
     except Exception as error:
         if len(batch) > 1:
-            early, late = (_judge_safely(connection, team_id, batch[side::2], watched, sessions) for side in (0, 1))
-            return early | late
+            even, odd = (_judge_safely(connection, team_id, batch[side::2], watched, sessions) for side in (0, 1))
+            return even | odd
         [trace], reason = batch, f"the evaluator failed on this trace's values, with {type(error).__name__}"
-        _log.warning("trace %s: %s", trace.id, reason)
         concerned = (each for each in watched if each.obligation.workflow in trace.summary.all("workflow"))
         return {trace.id: {each.terms["unknown"]: _found(trace, [reason]) for each in concerned}}
 
@@ -123,7 +140,7 @@ def _before(trace: Trace, sessions: dict[str, Session]) -> tuple[list[str], list
 
 def _resting_on(trace: Trace, sessions: dict[str, Session]) -> list[str]:
     """The turns whose findings this one may change."""
-    turns = (turn for name in trace.summary.sessions if name in sessions for turn in sessions[name].turns.items())
+    turns = (turn for name in trace.summary.sessions for turn in sessions[name].turns.items())
     return [trace_id for trace_id, other in turns if _began_before_end(trace.summary, other)]
 
 

@@ -1,6 +1,6 @@
 """Which traces wait to be judged. The queue is in the database, so it outlives a process, and several can share it."""
 
-from collections.abc import Collection
+from collections.abc import Iterable
 from typing import Any
 
 from sqlalchemy import Connection, Row, delete, select, tuple_, update
@@ -29,22 +29,25 @@ def take_due(database: Database, now: int) -> "list[Row[*tuple[Any, ...]]]":
         return list(connection.execute(taken.values(due_at=now + _LEASE_MS).returning(traces)))
 
 
-def lock(connection: Connection, team_id: str, trace_ids: Collection[str]) -> dict[str, int]:
+def lock(connection: Connection, team_id: str, trace_ids: Iterable[str]) -> dict[str, int]:
     """The revision of each that still waits. All writers lock traces in this order, so none deadlocks."""
-    query = select(traces.c.trace_id, traces.c.revision, traces.c.due_at).where(among(team_id, trace_ids))
-    rows = connection.execute(query.order_by(traces.c.trace_id).with_for_update(key_share=True))
+    query = select(traces.c.trace_id, traces.c.revision, traces.c.due_at).where(traces.c.team_id == team_id)
+    query = query.order_by(traces.c.trace_id).with_for_update(key_share=True)
+    rows = (row for ids in in_batches(trace_ids) for row in connection.execute(query.where(traces.c.trace_id.in_(ids))))
     return {row.trace_id: row.revision for row in rows if row.due_at is not None}
 
 
-def requeue(connection: Connection, team_id: str, trace_ids: Collection[str]) -> None:
+def requeue(connection: Connection, team_id: str, trace_ids: Iterable[str]) -> None:
     """Lock them first."""
-    if trace_ids:
-        again = update(traces).where(among(team_id, trace_ids))
+    for ids in in_batches(trace_ids):
+        again = update(traces).where(traces.c.team_id == team_id, traces.c.trace_id.in_(ids))
         connection.execute(again.values(due_at=now_ms(), revision=traces.c.revision + 1))
 
 
-def among(team_id: str, trace_ids: Collection[str]) -> Any:
-    return (traces.c.team_id == team_id) & traces.c.trace_id.in_(trace_ids)
+def in_batches(trace_ids: Iterable[str]) -> list[list[str]]:
+    """In order. A statement takes only so many parameters."""
+    ordered = sorted(set(trace_ids))
+    return [ordered[start : start + BATCH] for start in range(0, len(ordered), BATCH)]
 
 
 def start_backlog(connection: Connection, team_id: str) -> None:

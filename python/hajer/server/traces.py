@@ -13,7 +13,7 @@ from hajer.payload.model import Span
 from hajer.server.database import Database, upsert
 from hajer.server.findings import Findings, count_findings, read_findings
 from hajer.server.tables import DAY_MS, now_ms
-from hajer.server.trace_queue import BATCH, SETTLE_MS
+from hajer.server.trace_queue import BATCH, SETTLE_MS, in_batches
 from hajer.server.trace_summary import Summary, merge, read_summary, summarize, term
 from hajer.server.trace_tables import cut_sessions, spans, trace_terms, traces
 from hajer.server.trace_tests import TRACE_ID
@@ -31,6 +31,8 @@ class Trace(NamedTuple):
     summary: Summary
     findings: Findings
     waiting: bool
+    revision: int
+    grown: bool
 
 
 class Arrival(NamedTuple):
@@ -85,8 +87,8 @@ def update_each(connection: Connection, table: Any, team_id: str, changes: dict[
 
 
 def read_trace(row: Any) -> Trace:
-    waiting = row.due_at is not None
-    return Trace(row.trace_id, row.received_at, read_summary(row.summary), read_findings(row.findings), waiting)
+    summary, findings = read_summary(row.summary), read_findings(row.findings)
+    return Trace(row.trace_id, row.received_at, summary, findings, row.due_at is not None, row.revision, row.grown)
 
 
 def spans_of(connection: Connection, team_id: str, trace: Trace) -> list[Span]:
@@ -101,10 +103,9 @@ def count_spans(connection: Connection, team_id: str, trace_ids: Sequence[str]) 
 
 def stored_among(connection: Connection, team_id: str, days: int, trace_ids: Iterable[str]) -> set[str]:
     """Those of the ids that name a stored trace, in lower case."""
-    wanted = list(filter(TRACE_ID.fullmatch, {trace_id.lower() for trace_id in trace_ids}))
     found: set[str] = set()
-    for start in range(0, len(wanted), BATCH):
-        among = traces.c.trace_id.in_(wanted[start : start + BATCH])
+    for some in in_batches(filter(TRACE_ID.fullmatch, map(str.lower, trace_ids))):
+        among = traces.c.trace_id.in_(some)
         found.update(connection.scalars(select(traces.c.trace_id).where(kept(team_id, days), among)))
     return found
 

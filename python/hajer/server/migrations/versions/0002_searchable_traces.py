@@ -115,7 +115,7 @@ def _name_tool(span: Span) -> bool:
     name, before = shown_tool_name(span["name"], attributes), attributes.pop(TOOL_NAME, None)
     if name:
         attributes[TOOL_NAME] = name
-    return name != before
+    return bool(name != before)
 
 
 def _find_sources(tests: sa.Table) -> None:
