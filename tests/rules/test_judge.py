@@ -110,8 +110,10 @@ def span_of(name, at, arguments, result="null", status=0):
         ('{"n": 50}', "", "double(args.n) * 1.2 <= 100", "held"),
         ("{}", '{"error": "gone"}', "failed && has(result.error)", "held"),
         (Redactor(enabled=False).text('{"to": "%s"}' % ("x " * 40_000), 16_384), "", "!has(args.to)", "unknown"),
+        ("{}", Redactor(enabled=False).text("x " * 40_000 + "!", 16_384), "!result.contains('!')", "unknown"),
+        ("{}", '{"[redacted:EMAIL]": 1}', "!('jo@example.com' in result)", "unknown"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_values_as_spans_hold_them(arguments, result, condition, status):
     calls = calls_of([span_of("a", 1, arguments, result, status=2)], {})

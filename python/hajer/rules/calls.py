@@ -4,14 +4,12 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from hajer.conventions import HIDDEN, RESULT
+from hajer.conventions import CLIP_SLACK, EXPORTED_CHARS, HIDDEN, RESULT
 from hajer.rules.model import Call
 from hajer.spans.echoes import names_of
 from hajer.spans.model import ReceivedSpan
 from hajer.spans.order import in_start_order
 from hajer.spans.tools import arguments_key
-
-_LONG = 8192
 
 
 def calls_of(spans: Iterable[ReceivedSpan], defaults: Mapping[str, Mapping[str, Any]]) -> list[Call]:
@@ -30,10 +28,8 @@ def calls_of(spans: Iterable[ReceivedSpan], defaults: Mapping[str, Mapping[str, 
 
 
 def _read(value: object) -> object:
-    # A service's exporter clips a long value.
-    if isinstance(value, str) and len(value) > _LONG and value.endswith("…"):
-        return HIDDEN
     try:
         return json.loads(value) if isinstance(value, str) else value
     except (ValueError, RecursionError):
-        return value
+        # A service's exporter clips long text, and leaves no mark.
+        return HIDDEN if 0 <= EXPORTED_CHARS - len(str(value)) < CLIP_SLACK else value
