@@ -4,13 +4,16 @@ import base64
 import json
 from pathlib import Path
 
+import pytest
 from sqlalchemy import MetaData
+from sqlalchemy.exc import IntegrityError
 
 from hajer.rules.model import Rule
 from hajer.server import migrations
 from hajer.server.database import open_database
 from hajer.server.settings import database_url
 from hajer.server.tables import now_ms
+from hajer.server.trace_tables import traces
 from server.platform_process import Server
 from server.traffic import RULES, found, judge_now, manifest
 
@@ -47,6 +50,8 @@ def test_a_database_of_the_first_revision_is_migrated_whole(new_url, monkeypatch
             assert [each["traceId"] for each in found(team, **query)] == expected
         spans = [team.http.get(f"{team.api}/traces/{each}").json()["spans"] for each in (FIRST, SECOND, ALONE)]
         assert sum(map(len, spans)) == len(rows["spans"])
+        with pytest.raises(IntegrityError), server.database.writing() as connection:
+            connection.execute(traces.insert(), rows["traces"][0] | {"trace_id": "d" * 32})
         [run] = team.runs()
         assert "big_refund" in team.page(run["path"]) and run["path"] in team.page(f"/traces/{SECOND}")
         assert "A refund is small" in team.page("/repos/acme/shop/tests")

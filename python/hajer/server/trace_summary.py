@@ -1,11 +1,10 @@
 """What a list shows of a trace, and the terms by which it is found. Both grow as its spans arrive, in any order."""
 
-import functools
 import json
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from hajer.conventions import ALIASES, TOOL_NAME
+from hajer.conventions import ALIASES, STORED_CHARS, TOOL_NAME
 from hajer.payload.model import Span
 from hajer.server.tables import DAY_MS, text_key
 
@@ -56,7 +55,7 @@ def summarize(team_id: str, spans: Iterable[tuple[int, Span]], received_at: int)
         attributes = span["attributes"]
         for kind, key in _NAMED_BY.items():
             if key in attributes and (name := attributes[key]) not in (None, ""):
-                names.setdefault(kind, {}).setdefault(str(name), start_ns)
+                names.setdefault(kind, {}).setdefault(str(name)[:STORED_CHARS], start_ns)
         if span["status"] == "error":
             names.setdefault("failed", {}).setdefault(span["name"], start_ns)
         if TOOL_NAME in attributes:
@@ -82,7 +81,6 @@ def merge(one: Summary, other: Summary) -> Summary:
     return Summary(min(one.start_ns, other.start_ns), max(one.end_ms, other.end_ms), first, name, names)
 
 
-@functools.lru_cache(maxsize=1024)
 def term(team_id: str, kind: str, name: str) -> str:
     return text_key([team_id, kind, name])
 

@@ -25,7 +25,7 @@ _NAMES_A_SOURCE = re.compile(rb'"sourceTraceIds"\s*:\s*\[\s*"')
 
 def upgrade() -> None:
     kinds = dict.fromkeys(("start_ns", "due_at", "revision"), sa.BigInteger)
-    for name, kind in (kinds | {"summary": sa.LargeBinary, "findings": sa.LargeBinary, "grown": sa.Boolean}).items():
+    for name, kind in (kinds | {"summary": sa.LargeBinary, "findings": sa.LargeBinary}).items():
         op.add_column("traces", sa.Column(name, kind))
     for name in ("end_ns", "tracer"):
         op.add_column("spans", sa.Column(name, sa.BigInteger))
@@ -40,6 +40,8 @@ def upgrade() -> None:
         sqlite_with_rowid=False,
     )
     _summarize_traces(terms)
+    # An earlier release that is still running must not store a bare trace. SQLite takes a check only with a column.
+    op.execute("ALTER TABLE traces ADD COLUMN grown BOOLEAN CHECK (summary IS NOT NULL)")
     waiting = sa.text("due_at IS NOT NULL")
     op.create_index("traces_of_team", "traces", ["team_id", "start_ns", "trace_id"])
     op.create_index("traces_due", "traces", ["due_at"], sqlite_where=waiting, postgresql_where=waiting)
