@@ -16,10 +16,9 @@ from hajer.server.trace_tables import traces
 from server.platform_process import Server, Team
 from server.traffic import call, found, manifest
 
-SPANS, CLIENTS, ROUNDS = 1_000_000, 2, 3
+SPANS, CLIENTS = 1_000_000, 2
 _TRACES_A_REQUEST, _SPANS_A_TRACE, _TURNS = 64, 8, 4
 _SPANS_A_REQUEST = _TRACES_A_REQUEST * _SPANS_A_TRACE
-_ROUND_SPANS = 200 * _SPANS_A_REQUEST
 _MODEL = {
     "name": "chat gpt-5-mini",
     "gen_ai.operation.name": "chat",
@@ -34,14 +33,12 @@ def measure(database: str, url: str) -> Iterator[Figure]:
     with Server(url) as server:
         plain, ruled = server.team(), server.team()
         ruled.link(manifest=manifest())
-        seconds = {plain: 0.0, ruled: 0.0}
-        for team in (plain, ruled) * ROUNDS:
-            seconds[team] += _ingest(team, _ROUND_SPANS)[0]
-        without, with_rules = (ROUNDS * _ROUND_SPANS / taken for taken in seconds.values())
+        # Before and after, since ingest slows as the indexes grow.
+        before, (taken, lag), after = _ingest(plain, SPANS // 4), _ingest(ruled, SPANS), _ingest(plain, SPANS // 4)
+        without, with_rules = SPANS / 2 / (before[0] + after[0]), SPANS / taken
         share = with_rules / without
         yield Figure(f"{database}: ingest without rules, one process", f"{without:,.0f} spans a second")
         yield Figure(f"{database}: ingest with four rules, judging included", f"{share:.0%}", "70%", share >= 0.7)
-        _, lag = _ingest(ruled, SPANS - ROUNDS * _ROUND_SPANS)
         yield Figure(
             f"{database}: last finding after the last span, at that rate, at most", f"{lag:.0f} s", "30 s", lag < 30
         )
