@@ -249,7 +249,7 @@ def test_no_password_survives(password):
     assert without_credentials(f"https://ann:{password}@github.com/acme/app.git") == ORIGIN
 
 
-def test_lineage_survives_a_shallow_clone_and_leaves_out_unpushed_commits(repo, tmp_path, monkeypatch):
+def test_lineage_survives_a_shallow_clone_and_takes_no_time_from_an_unpushed_commit(repo, tmp_path, monkeypatch):
     def lineage(folder, environ=None):
         return read_lineage(folder, Settings(), read(folder, environ))
 
@@ -262,6 +262,8 @@ def test_lineage_survives_a_shallow_clone_and_leaves_out_unpushed_commits(repo, 
     assert lineage(repo, GITHUB) is None
 
     git(tmp_path, "clone", "-q", "--depth=1", repo.as_uri(), "shallow")
-    git(tmp_path / "shallow", "commit", "--allow-empty", "-qm", "Local")
     assert lineage(tmp_path / "shallow") == (third, 1_800_000_000, [second])
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "1900000000 +0000")
+    git(tmp_path / "shallow", "commit", "--allow-empty", "-qm", "Local")
+    assert lineage(tmp_path / "shallow")[1:] == (1_800_000_000, [third])
     assert lineage_of({"warnings": [lineage_note(lineage(repo))]}) == lineage(repo)

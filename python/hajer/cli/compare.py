@@ -22,7 +22,7 @@ def command(base_name: str, head_name: str | None, as_json: bool) -> None:
     """Say what changed from BASE to HEAD.
 
     Exits 1 on a regression, an aborted head, or an obligation that lost its last test. The BASE `platform:default`
-    is the platform's latest run of each suite on the default branch.
+    is the platform's run of each suite on the default branch's newest commit.
     """
     head = load_runs([] if head_name is None else [head_name])
     base = load_base(base_name, head)
