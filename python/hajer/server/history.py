@@ -3,7 +3,6 @@
 import itertools
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import Connection
@@ -15,20 +14,17 @@ from hajer.server.runs import StoredRun, contents_of, list_runs
 
 WINDOW = 30
 ABSENT = " "
-# A test's name, provider and prompt number.
-_Test = tuple[str, ProviderKey, int]
-# What one run calls a test, and the test's mark there.
-_Cell = tuple[str, str]
-_NOT_RUN: _Cell = ("", ABSENT)
 
 
 class TestHistory(NamedTuple):
-    """`labels` and `marks` have an entry for each run of the window, oldest first."""
+    """`marks` has a letter for each run of the window, oldest first."""
 
     name: str
     provider: ProviderKey
     prompt: int
-    labels: Sequence[str]
+    label: str
+    # Its label in those runs where its provider had another name, by their place in the window.
+    former_labels: dict[int, str]
     marks: str
     # Its mark in the last complete run, or in a later one.
     state: str
@@ -62,19 +58,20 @@ def run_window(connection: Connection, suite: Suite, *, default_only: bool, numb
 
 def histories_in(connection: Connection, window: list[StoredRun]) -> list[TestHistory]:
     """Tests that do not pass come first, then those with a blemish, then those no longer run."""
-    columns = list(_lined_up([json.loads(content) for content in contents_of(connection, "tests", window)[::-1]]))[::-1]
+    columns: list[dict[str, str]] = [json.loads(content) for content in contents_of(connection, "tests", window)]
+    former = _line_up(columns)
     complete = [index for index, run in enumerate(window) if not run.summary["partial"]]
     # What differs between two branches is not a flip.
     branches: defaultdict[object, list[int]] = defaultdict(list)
     for index, run in sorted(enumerate(window), key=lambda entry: entry[1].rank):
         branches[run.summary["branch"], run.summary["pullRequest"], run.summary["prNumber"]].append(index)
     histories = []
-    for test in dict.fromkeys(itertools.chain.from_iterable(reversed(columns))):
-        labels, letters = zip(*(column.get(test, _NOT_RUN) for column in columns), strict=True)
-        marks = "".join(letters)
+    for label in dict.fromkeys(itertools.chain.from_iterable(reversed(columns))):
+        name, provider, prompt = json.loads(label)
+        marks = "".join([column.get(label, ABSENT) for column in columns])
         first, state = len(marks) - len(marks.lstrip()), marks[max(complete, default=0) :].rstrip()[-1:].lower()
         added = window[first] if complete and complete[0] < first else None
-        history = TestHistory(*test, labels, marks, state or ABSENT, added)
+        history = TestHistory(name, tuple(provider), prompt, label, former[label], marks, state or ABSENT, added)
         histories.append(_with_failures(history, window, list(branches.values())) if _blemish(marks) else history)
     return sorted(histories, key=lambda test: ("femp ".index(test.state), not _blemish(test.marks)))
 
@@ -92,22 +89,25 @@ def matching(histories: list[TestHistory], query: str) -> list[TestHistory]:
     return [test for test, text in zip(histories, texts, strict=True) if all(word in text for word in words)]
 
 
-def _lined_up(newest_first: list[dict[str, str]]) -> Iterator[dict[_Test, _Cell]]:
-    """Each run's tests, under the names that their providers have in the newest."""
-    parts = {label: json.loads(label) for label in set().union(*newest_first)}
-    tests: dict[str, _Test] = {label: (name, tuple(provider), n) for label, (name, provider, n) in parts.items()}
+def _line_up(columns: list[dict[str, str]]) -> defaultdict[str, dict[int, str]]:
+    """Relabels each run's tests with the names that their providers have in the newest. Returns the former labels."""
+    parts = {label: json.loads(label) for label in set().union(*columns)}
+    provider_of = {label: tuple(provider) for label, (_, provider, _) in parts.items()}
+    former: defaultdict[str, dict[int, str]] = defaultdict(dict)
     current: dict[ProviderKey, ProviderKey] = {}
     newer: set[ProviderKey] = set()
-    for marks in newest_first:
-        providers = {tests[label][1] for label in marks}
+    for index, marks in reversed(list(enumerate(columns))):
+        providers = set(map(provider_of.__getitem__, marks))
         current |= {old: current.get(new, new) for old, new in renamed_providers(providers, newer).items()}
+        newer, names = providers or newer, {current.get(one, one) for one in providers}
         # Two providers of one run are never the same.
-        names = current if len({current.get(one, one) for one in providers}) == len(providers) else {}
-        newer, column = providers or newer, {}
-        for label, mark in marks.items():
-            name, provider, prompt = tests[label]
-            column[name, names.get(provider, provider), prompt] = label, mark
-        yield column
+        if names != providers and len(names) == len(providers):
+            columns[index] = {}
+            for label, mark in marks.items():
+                name, provider, prompt = parts[label]
+                relabelled = json.dumps([name, current.get(provider_of[label], provider), prompt])
+                columns[index][relabelled], former[relabelled][index] = mark, label
+    return former
 
 
 def _blemish(marks: str) -> bool:
