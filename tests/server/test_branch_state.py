@@ -2,6 +2,7 @@
 
 import html
 import re
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from hypothesis import given, settings
@@ -74,6 +75,14 @@ def test_ancestry_outranks_clocks_in_any_order_of_arrival(server):
         assert shown == sorted(map(str, [*order, order[0]]))
 
     check()
+
+
+def test_commits_that_arrive_together_are_ordered_and_a_cycle_is_harmless(team):
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(team.upload, [make_run(**on(number, NOON - number)) for number in range(8, 0, -1)]))
+    assert re.findall(r'title="passed on main 000000(\d)', section(team, "tests")) == list("12345678")
+    team.upload(make_run(**on(1, NOON, ancestors=[1, 8])))
+    assert strips(team) == [("t1", "p" * 9)]
 
 
 def test_an_aborted_run_stands_and_says_why_but_is_no_base(team):
