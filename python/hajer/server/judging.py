@@ -16,7 +16,7 @@ from hajer.server import trace_queue
 from hajer.server.database import Database
 from hajer.server.findings import DAY_NS, STATUSES, Findings, Found, Watched, count_findings, watched_by
 from hajer.server.trace_summary import Summary
-from hajer.server.trace_tables import trace_terms, traces
+from hajer.server.trace_tables import of_team, trace_terms, traces
 from hajer.server.traces import Trace, read_trace, update_each
 from hajer.server.turns import Session, read_sessions, read_turns
 
@@ -165,7 +165,7 @@ def _store(connection: Connection, team_id: str, judged: list[tuple[Trace, Findi
     update_each(connection, traces, team_id, {trace.id: settled | {"findings": encode(new)} for trace, new in judged})
     if gone := [{"id": trace.id, "key": key} for trace, new in judged for key in trace.findings.keys() - new]:
         one = (trace_terms.c.trace_id == bindparam("id"), trace_terms.c.term == bindparam("key"))
-        connection.execute(delete(trace_terms).where(trace_terms.c.team_id == team_id, *one), gone)
+        connection.execute(delete(trace_terms).where(of_team(trace_terms, team_id), *one), gone)
     added = [
         {"team_id": team_id, "trace_id": trace.id, "term": key, "start_ns": trace.summary.start_ns}
         for trace, new in judged

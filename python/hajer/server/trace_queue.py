@@ -7,7 +7,7 @@ from sqlalchemy import Connection, Row, delete, select, tuple_, update
 
 from hajer.server.database import Database, upsert
 from hajer.server.tables import now_ms
-from hajer.server.trace_tables import backlogs, traces
+from hajer.server.trace_tables import backlogs, of_team, traces
 
 BATCH = 500
 # Another service's spans may come with its next export, which OpenTelemetry makes every 5 s.
@@ -31,7 +31,7 @@ def take_due(database: Database, now: int) -> "list[Row[*tuple[Any, ...]]]":
 
 def lock(connection: Connection, team_id: str, trace_ids: Iterable[str]) -> dict[str, int]:
     """The revision of each that still waits. All writers lock traces in this order, so none deadlocks."""
-    query = select(traces.c.trace_id, traces.c.revision, traces.c.due_at).where(traces.c.team_id == team_id)
+    query = select(traces.c.trace_id, traces.c.revision, traces.c.due_at).where(of_team(traces, team_id))
     query = query.order_by(traces.c.trace_id).with_for_update(key_share=True)
     rows = (row for ids in in_batches(trace_ids) for row in connection.execute(query.where(traces.c.trace_id.in_(ids))))
     return {row.trace_id: row.revision for row in rows if row.due_at is not None}
@@ -40,7 +40,7 @@ def lock(connection: Connection, team_id: str, trace_ids: Iterable[str]) -> dict
 def requeue(connection: Connection, team_id: str, trace_ids: Iterable[str]) -> None:
     """Lock them first."""
     for ids in in_batches(trace_ids):
-        again = update(traces).where(traces.c.team_id == team_id, traces.c.trace_id.in_(ids))
+        again = update(traces).where(of_team(traces, team_id), traces.c.trace_id.in_(ids))
         connection.execute(again.values(due_at=now_ms(), revision=traces.c.revision + 1))
 
 
@@ -73,7 +73,7 @@ def queue_backlog(database: Database) -> bool:
         if (backlog := connection.execute(latest.with_for_update(skip_locked=True)).first()) is None:
             return False
         team_id, *place = backlog
-        earlier = select(*_PLACE).where(traces.c.team_id == team_id, tuple_(*_PLACE) < tuple(place))
+        earlier = select(*_PLACE).where(of_team(traces, team_id), tuple_(*_PLACE) < tuple(place))
         rows = connection.execute(earlier.order_by(*(column.desc() for column in _PLACE)).limit(BATCH)).all()
         lock(connection, team_id, trace_ids := [row.trace_id for row in rows])
         requeue(connection, team_id, trace_ids)

@@ -4,6 +4,7 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    ColumnElement,
     ForeignKey,
     ForeignKeyConstraint,
     Index,
@@ -11,10 +12,17 @@ from sqlalchemy import (
     LargeBinary,
     Table,
     Text,
+    literal,
+    select,
     text,
 )
 
 from hajer.server.tables import metadata
+
+
+def of_team(table: Table, team_id: str) -> ColumnElement[bool]:
+    """The subquery hides the id from PostgreSQL's planner, which would scan a team that its statistics have not met."""
+    return table.c.team_id == select(literal(team_id, Text)).scalar_subquery()
 
 
 def _goes_with_its_trace() -> ForeignKeyConstraint:

@@ -15,7 +15,7 @@ from hajer.server.findings import Findings, count_findings, read_findings
 from hajer.server.tables import DAY_MS, now_ms
 from hajer.server.trace_queue import BATCH, SETTLE_MS, in_batches
 from hajer.server.trace_summary import Summary, merge, read_summary, summarize, term
-from hajer.server.trace_tables import cut_sessions, spans, trace_terms, traces
+from hajer.server.trace_tables import cut_sessions, of_team, spans, trace_terms, traces
 from hajer.server.trace_tests import TRACE_ID
 from hajer.spans.decode import ReceivedSpan
 
@@ -82,7 +82,7 @@ def store_spans(database: Database, team_id: str, arrivals: Iterable[Arrival]) -
 def update_each(connection: Connection, table: Any, team_id: str, changes: dict[str, dict[str, Any]]) -> None:
     """`changes` are by trace id."""
     if changes:
-        one = update(table).where(table.c.team_id == team_id, table.c.trace_id == bindparam("id"))
+        one = update(table).where(of_team(table, team_id), table.c.trace_id == bindparam("id"))
         connection.execute(one, [change | {"id": trace_id} for trace_id, change in changes.items()])
 
 
@@ -92,12 +92,12 @@ def read_trace(row: Any) -> Trace:
 
 
 def spans_of(connection: Connection, team_id: str, trace: Trace) -> list[Span]:
-    query = select(spans.c.body).where(spans.c.team_id == team_id, spans.c.trace_id == trace.id)
+    query = select(spans.c.body).where(of_team(spans, team_id), spans.c.trace_id == trace.id)
     return list(map(json.loads, connection.scalars(query.order_by(spans.c.start_ns, spans.c.span_id))))
 
 
 def count_spans(connection: Connection, team_id: str, trace_ids: Sequence[str]) -> dict[str, int]:
-    query = select(spans.c.trace_id, func.count()).where(spans.c.team_id == team_id, spans.c.trace_id.in_(trace_ids))
+    query = select(spans.c.trace_id, func.count()).where(of_team(spans, team_id), spans.c.trace_id.in_(trace_ids))
     return {row[0]: row[1] for row in connection.execute(query.group_by(spans.c.trace_id))}
 
 
@@ -128,7 +128,7 @@ def delete_expired(database: Database, days: int) -> bool:
 
 
 def kept(team_id: str, days: int) -> ColumnElement[bool]:
-    return (traces.c.team_id == team_id) & (traces.c.received_at > _cutoff(days))
+    return (of_team(traces, team_id)) & (traces.c.received_at > _cutoff(days))
 
 
 def _cutoff(days: int) -> int:

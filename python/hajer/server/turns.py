@@ -15,7 +15,7 @@ from hajer.payload.stored import received_span
 from hajer.rules.production import Turn, gap_of, turn_of
 from hajer.server.trace_queue import in_batches
 from hajer.server.trace_summary import Summary, read_summary, term
-from hajer.server.trace_tables import cut_sessions, spans, trace_terms, traces
+from hajer.server.trace_tables import cut_sessions, of_team, spans, trace_terms, traces
 from hajer.spans.model import ReceivedSpan
 from hajer.spans.tools import arguments_key
 
@@ -60,7 +60,7 @@ def read_turns(
     turns = dict.fromkeys(trace_ids, gap_of("one has expired"))
     columns = (spans.c.trace_id, spans.c.start_ns, spans.c.end_ns, spans.c.tracer, spans.c.body)
     for some in in_batches(turns):
-        query = select(*columns).where(spans.c.team_id == team_id, spans.c.trace_id.in_(some))
+        query = select(*columns).where(of_team(spans, team_id), spans.c.trace_id.in_(some))
         found = connection.execute(query.order_by(spans.c.trace_id).execution_options(yield_per=2000))
         for trace_id, group in itertools.groupby(found, lambda row: row[0]):
             rows = list(itertools.islice(group, MOST_SPANS + 1))
