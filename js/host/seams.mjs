@@ -10,6 +10,7 @@ export { withEarlierTurns } from "./conversations.mjs";
 export { database, mayLoad, readVariable, shouldLog } from "./environment.mjs";
 export { globLiterally } from "./globs.mjs";
 export { loadTrace, notGraded, runAssertion, runAssertions } from "./grading.mjs";
+export { openVars } from "./literals.mjs";
 export { select } from "./plan.mjs";
 export { pythonPool } from "./pool.mjs";
 export { comparing, forChild, replayBedrock } from "./replay.mjs";

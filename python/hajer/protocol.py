@@ -142,6 +142,7 @@ class Answer(TypedDict, total=False):
     returns: Any
     raises: str
     delayMs: float
+    lenient: bool
 
 
 class Stub(TypedDict):

@@ -22,7 +22,7 @@ def command(base_name: str, head_name: str | None, as_json: bool) -> None:
     """Say what changed from BASE to HEAD.
 
     Exits 1 on a regression, an aborted head, or an obligation that lost its last test. The BASE `platform:default`
-    is the platform's latest run of each suite on the default branch.
+    is the platform's run of each suite on the default branch's newest commit.
     """
     head = load_runs([] if head_name is None else [head_name])
     base = load_base(base_name, head)
@@ -59,6 +59,7 @@ def _side(side: Side | None) -> dict[str, Any] | None:
     return {
         "passed": side.passes,
         "total": len(side.results),
+        "replayed": side.replayed,
         "tokens": side.tokens,
         "cost": side.cost,
         "latencyMs": side.latency_ms,
@@ -66,11 +67,14 @@ def _side(side: Side | None) -> dict[str, Any] | None:
 
 
 def _document(comparison: Comparison) -> dict[str, Any]:
+    # Readers of the JSON know five kinds of change, so "not run" is a flag on `removed`.
+    kinds = ["removed" if test.change == "not run" else test.change for test in comparison.tests]
     return {
         "tests": [
             {
                 "testCaseId": test.id,
-                "change": test.change,
+                "change": kind,
+                "notRun": test.change == "not run",
                 "suite": test.suite,
                 "provider": test.provider,
                 "prompt": test.prompt,
@@ -80,10 +84,10 @@ def _document(comparison: Comparison) -> dict[str, Any]:
                 "pValue": test.p_value,
                 "trajectory": test.trajectory,
             }
-            for test in comparison.tests
+            for test, kind in zip(comparison.tests, kinds, strict=True)
         ],
         "failed": comparison.failed,
-        "counts": {change: len(comparison.having(change)) for change in CHANGES},
+        "counts": {change: kinds.count(change) for change in CHANGES if change != "not run"},
         "lostObligations": comparison.lost_obligations,
         "abortedSuites": comparison.aborted,
         "means": {measure.key: {"base": old, "head": new} for measure, old, new in changes.usage_means(comparison)},

@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple
 from hajer.errors import HajerError
 from hajer.payload.model import Payload, Provider, Result
 from hajer.payload.notes import partial_reason, repeats_of, shard_of, suite_of
-from hajer.review.coverage import evidence_of, obligations_of
+from hajer.payload.replays import count_replayed
+from hajer.review.coverage import Coverage, ObligationCoverage, evidence_of, obligations_of
 from hajer.review.flakiness import Test, Variant, group_tests, is_unnamed
 from hajer.review.lineup import line_up
 from hajer.review.run import Run
@@ -14,27 +15,33 @@ from hajer.review.significance import chance_of_drop, is_drop
 from hajer.review.trajectory import trajectory_changes
 from hajer.text import counted
 
-Change = Literal["regressed", "fixed", "unchanged", "added", "removed"]
-CHANGES: tuple[Change, ...] = ("regressed", "fixed", "added", "removed", "unchanged")
+Change = Literal["regressed", "fixed", "unchanged", "added", "removed", "not run"]
+CHANGES: tuple[Change, ...] = ("regressed", "fixed", "added", "removed", "unchanged", "not run")
 
 
 class Side(NamedTuple):
-    """A test's rows in one run. Tokens, cost and latency are means over the rows that have them."""
+    """A test's rows in one run. Tokens, cost and latency are means over the `live` rows that have them."""
 
     results: list[Result]
     passes: int
+    # The rows that were not replayed.
+    live: list[Result]
+
+    @property
+    def replayed(self) -> int:
+        return len(self.results) - len(self.live)
 
     @property
     def tokens(self) -> float | None:
-        return _mean([usage["total"] for result in self.results if (usage := result["tokenUsage"])])
+        return _mean([usage["total"] for result in self.live if (usage := result["tokenUsage"])])
 
     @property
     def cost(self) -> float | None:
-        return _mean([result["cost"] for result in self.results])
+        return _mean([result["cost"] for result in self.live])
 
     @property
     def latency_ms(self) -> float | None:
-        return _mean([result["latencyMs"] for result in self.results])
+        return _mean([result["latencyMs"] for result in self.live])
 
 
 class TestChange(NamedTuple):
@@ -79,7 +86,15 @@ def compare_runs(base: list[Run], head: list[Run]) -> Comparison:
         notes += _notes(suite, old.get(suite), new.get(suite))
     notes += _unjudged(tests)
     aborted = [suite for suite, run in new.items() if _is_aborted(run.payload)]
-    return Comparison(tests, _lost_obligations(tests, new), aborted, notes)
+    return Comparison(tests, _lost_obligations(tests), aborted, notes)
+
+
+def with_lost(coverage: Coverage, comparison: Comparison | None) -> Coverage:
+    """An obligation that lost its last test is in no result, and must still count as untested."""
+    listed = {one.id for one in coverage.obligations}
+    lost = [name for name in comparison.lost_obligations if name not in listed] if comparison else []
+    untested = [ObligationCoverage(name, None, None, "untested", [], []) for name in lost]
+    return coverage._replace(obligations=coverage.obligations + untested)
 
 
 def _by_suite(runs: list[Run], side: str) -> dict[str, Run]:
@@ -125,6 +140,9 @@ def _notes(suite: str, base_run: Run | None, head_run: Run | None) -> list[str]:
         return [f"suite {suite}: base and head are the same run"]
     sides = (("base", partial_reason(base)), ("head", partial_reason(head)))
     notes = [f"the {side} is partial ({reason})" for side, reason in sides if reason]
+    for side, payload in (("base", base), ("head", head)):
+        if replayed := count_replayed(payload):
+            notes.append(f"the {side} has {counted(replayed, 'replayed result')}, left out of tokens, cost and latency")
     if (before := repeats_of(base).default) != (after := repeats_of(head).default):
         notes.append(f"each test ran {counted(before, 'time')} in the base and {counted(after, 'time')} in the head")
     if any(map(is_unnamed, head["results"])):
@@ -148,8 +166,10 @@ def _compare_suite(suite: str, base: Run | None, head: Run | None) -> list[TestC
         change, noise, p_value = _verdict(_pairs(earlier.variants, old_rows, test.variants, new_rows))
         trajectory = trajectory_changes(before.results, after.results)
         changes.append(TestChange(suite, *test[:3], change, before, after, noise, p_value, trajectory))
+    # A partial head cannot tell which of the tests that it left out still exist.
+    absent: Change = "not run" if head and partial_reason(head.payload) else "removed"
     for test in waiting.values():
-        changes.append(TestChange(suite, *test[:3], "removed", _side(test, old_rows), None, False, None, []))
+        changes.append(TestChange(suite, *test[:3], absent, _side(test, old_rows), None, False, None, []))
     return changes
 
 
@@ -158,7 +178,8 @@ def _grouped(run: Run | None, detailed: bool) -> tuple[list[Test], list[Result]]
 
 
 def _side(test: Test, results: list[Result]) -> Side:
-    return Side([results[row] for variant in test.variants for row in variant.rows], test.passes)
+    live = [results[row] for variant in test.variants for row in variant.rows if row not in variant.replayed]
+    return Side([results[row] for row in test.rows], test.passes, live)
 
 
 def _pairs(
@@ -186,12 +207,12 @@ def _paired(old: list[Variant], new: list[Variant]) -> list[tuple[Variant, Varia
     if len(old) != len(new):
         old, new = (sorted(side, key=lambda variant: variant.rate) for side in (old, new))
         # A new variant is held to a clean record, so that its failure counts.
-        old += [Variant(variant.rows, len(variant.rows)) for variant in new[len(old) :]]
+        old += [variant._replace(passes=len(variant.rows)) for variant in new[len(old) :]]
     return list(zip(old, new, strict=False))
 
 
 def _verdict(pairs: list[tuple[Variant, Variant]]) -> tuple[Change, bool, float | None]:
-    moves = [(old.passes, len(old.rows), new.passes, len(new.rows)) for old, new in pairs if old.rate != new.rate]
+    moves = [(*old.sample, *new.sample) for old, new in pairs if old.rate != new.rate]
     if not moves:
         return "unchanged", False, None
     backwards = [(move[2], move[3], move[0], move[1]) for move in moves]
@@ -204,13 +225,12 @@ def _verdict(pairs: list[tuple[Variant, Variant]]) -> tuple[Change, bool, float 
     return change, change == "unchanged", min(repeated, default=None)
 
 
-def _lost_obligations(tests: list[TestChange], heads: dict[str, Run]) -> list[str]:
+def _lost_obligations(tests: list[TestChange]) -> list[str]:
     """A test that a partial head did not run may still exist, so it keeps its obligations."""
-    partial = {suite for suite, run in heads.items() if partial_reason(run.payload)}
     had: set[str] = set()
     kept: set[str] = set()
     for test in tests:
-        for side, found in ((test.base, had), (test.head or (test.base if test.suite in partial else None), kept)):
+        for side, found in ((test.base, had), (test.base if test.change == "not run" else test.head, kept)):
             for result in side.results if side else ():
                 found.update(
                     name for name in obligations_of(result) if name not in found and evidence_of(result, name).covers

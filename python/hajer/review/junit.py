@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from hajer.payload.model import Result
-from hajer.payload.notes import partial_reason, suite_of
+from hajer.payload.notes import abort_cause, partial_reason, suite_of
+from hajer.payload.replays import Replayed
 from hajer.review.compare import compare_runs
 from hajer.review.flakiness import group_tests
 from hajer.review.phrases import names_of
@@ -40,19 +41,22 @@ def _suite(run: Run, changes: dict[int, str]) -> Element:
     name = one_line(suite_of(payload), 1000) or "hajer"
     time = _seconds(payload["stats"]["durationMs"])
     suite = Element("testsuite", name=name, timestamp=payload["createdAt"][:19], time=time, skipped="0")
-    _add_properties(suite, {"runId": payload["runId"], "partial": partial_reason(payload)})
+    replayed = Replayed(payload)
+    _add_properties(
+        suite, {"runId": payload["runId"], "partial": partial_reason(payload), "replayed": "true" if replayed else None}
+    )
     for row, case_name in _case_names(run):
         result = payload["results"][row]
         case = SubElement(suite, "testcase", name=case_name, classname=name, time=_seconds(result["latencyMs"]))
         case.tail = "\n"
-        if change := changes.get(id(result)):
-            _add_properties(case, {"change": change})
+        _add_properties(case, {"change": changes.get(id(result)), "replayed": "true" if result in replayed else None})
         if result["outcome"] != "passed":
             _add_failure(case, result, place_of(run, row))
-    if payload["status"] == "aborted":
+    if cause := abort_cause(payload):
         # Otherwise a run cut short after a few passes would read as green.
         case = SubElement(suite, "testcase", name="the run finished", classname=name, time="0")
-        SubElement(case, "error", type="aborted", message="the run was aborted, so some tests may have no result")
+        message = "the run was aborted, so some tests may have no result"
+        SubElement(case, "error", type="aborted", message=message).text = plain(cause)
     for key, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error")):
         suite.set(key, str(len(list(suite.iter(tag)))))
     return suite
@@ -86,10 +90,8 @@ def _add_failure(case: Element, result: Result, place: Place | None) -> None:
 
 
 def _add_properties(parent: Element, values: dict[str, str | None]) -> None:
-    properties = SubElement(parent, "properties")
-    for name, value in values.items():
-        if value:
-            SubElement(properties, "property", name=name, value=value)
+    if known := [Element("property", name=name, value=value) for name, value in values.items() if value]:
+        SubElement(parent, "properties").extend(known)
 
 
 def _seconds(milliseconds: int | None) -> str:

@@ -2,16 +2,19 @@
 
 import json
 import re
+import shlex
 from typing import NamedTuple
 
-from sqlalchemy import Connection, false, func, insert, or_, select, update
+from sqlalchemy import Connection, delete, false, func, insert, or_, select, update
 
 from hajer.errors import HajerError
 from hajer.payload.encode import encode
 from hajer.project.manifest import Manifest, Obligation
-from hajer.server.accounts import checked_name
+from hajer.rules.model import Rule
+from hajer.server.accounts import Access, checked_name
 from hajer.server.paging import Page, fetch_page
 from hajer.server.tables import now_ms, repositories, runs, sightings, teams, text_key
+from hajer.server.trace_queue import start_backlog
 
 _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9._-]{0,99}/(?!\.\.?$)[A-Za-z0-9._-]{1,100}")
 _GITHUB_REMOTE = re.compile(
@@ -43,7 +46,6 @@ class Declared(NamedTuple):
     at: int
 
 
-_STORED = ("id", "title", "workflow", "description")
 _REPOSITORIES = select(*(repositories.c[field] for field in Repository._fields))
 
 
@@ -69,15 +71,29 @@ def list_repositories(connection: Connection, team_id: str, number: int, size: i
 
 def declared_by(connection: Connection, repository: Repository) -> Declared | None:
     stored = connection.scalar(select(repositories.c.manifest).where(repositories.c.id == repository.id))
-    if stored is None:
-        return None
+    return None if stored is None else read_declared(stored)
+
+
+def read_declared(stored: bytes) -> Declared:
     document = json.loads(stored)
-    return Declared([Obligation(**entry) for entry in document["obligations"]], document["suites"], document["at"])
+    # A manifest that was linked before the platform ran rules has only titles and suites.
+    obligations = [
+        Obligation(**entry | {"rules": [Rule(**rule) for rule in entry.get("rules", ())]})
+        for entry in document["obligations"]
+    ]
+    return Declared(obligations, document["suites"], document["at"])
+
+
+def link_command(access: Access, name: str, *options: str) -> str:
+    return shlex.join(["hajer", "server", "repo", "link", "--team", access.team_name, name, *options])
 
 
 def lock_links(connection: Connection, team_id: str, *, shared: bool) -> None:
-    """Keeps a run that arrives while its repository is being linked from staying unlinked."""
-    connection.execute(select(teams.c.id).where(teams.c.id == team_id).with_for_update(read=shared))
+    """Keeps a run that arrives while its repository is being linked from staying unlinked, and commits in order."""
+    # With `key_share`, rows that only refer to the team, such as its traces, do not wait.
+    connection.execute(
+        select(teams.c.id).where(teams.c.id == team_id).with_for_update(read=shared, key_share=not shared)
+    )
 
 
 def link_repository(
@@ -91,12 +107,18 @@ def link_repository(
     if default_branch is not None:
         changes["default_branch"] = checked_name(default_branch, "--default-branch")
     if manifest:
-        obligations = [{key: getattr(each, key) for key in _STORED} for each in manifest.obligations]
+        obligations = [
+            each._asdict() | {"rules": [rule._asdict() for rule in each.rules]} for each in manifest.obligations
+        ]
         suites = {suite.id: suite.path for suite in manifest.suites}
         changes["manifest"] = encode({"obligations": obligations, "suites": suites, "at": now_ms()})
 
     lock_links(connection, team_id, shared=False)
-    if known := find_repository(connection, team_id, name):
+    known = find_repository(connection, team_id, name)
+    before = known and declared_by(connection, known)
+    if manifest and _ruled(manifest.obligations) - _ruled(before.obligations if before else []):
+        start_backlog(connection, team_id)
+    if known:
         connection.execute(update(repositories).where(repositories.c.id == known.id).values(changes))
     else:
         new = {"team_id": team_id, "lower_name": lower_name, "default_branch": "main"}
@@ -104,6 +126,28 @@ def link_repository(
     repository = find_repository(connection, team_id, name)
     assert repository
     return repository, _attach_runs(connection, repository)
+
+
+def unlink_repository(connection: Connection, team_id: str, name: str) -> tuple[Repository, int]:
+    """The repository and how many runs it had. They are kept, as if it had never been linked."""
+    lock_links(connection, team_id, shared=False)
+    repository = find_repository(connection, team_id, name.removesuffix(".git"))
+    if repository is None:
+        raise HajerError(
+            "the team has linked no repository of that name; write it as owner/name, as the home page does"
+        )
+    own = update(runs).where(runs.c.repository_id == repository.id)
+    count = connection.execute(own.values(repository_id=None, on_default_branch=False)).rowcount
+    connection.execute(update(sightings).where(sightings.c.repository_id == repository.id).values(repository_id=None))
+    connection.execute(delete(repositories).where(repositories.c.id == repository.id))
+    # A run's remote may name another linked repository.
+    for row in connection.execute(_REPOSITORIES.where(repositories.c.team_id == team_id)).all():
+        _attach_runs(connection, Repository(*row))
+    return repository, count
+
+
+def _ruled(obligations: list[Obligation]) -> set[object]:
+    return {(each.id, each.workflow, *each.rules) for each in obligations if each.rules}
 
 
 def _attach_runs(connection: Connection, repository: Repository) -> int:

@@ -13,7 +13,6 @@ from sqlalchemy import (
     Boolean,
     Column,
     ForeignKey,
-    ForeignKeyConstraint,
     Index,
     Integer,
     LargeBinary,
@@ -105,11 +104,37 @@ runs = Table(
     # Whether the run shows its whole suite as committed.
     _required("representative", Boolean),
     _required("summary", LargeBinary),
+    # Whether it set out to show that: it is representative, or it was aborted.
+    _required("stands", Boolean),
+    # Its commit's key and place on its branch. A run that does not stand has no key, and its start for a place.
+    Column("commit_key", Text),
+    _required("commit_at", BigInteger),
+    # The id of the commit's first run, which orders commits of one time.
+    _required("commit_seen", BigInteger),
     UniqueConstraint("team_id", "run_id", name="runs_run_id"),
     Index("runs_of_team", "team_id", "started_at", "id"),
     Index("runs_of_repository", "team_id", "repository_id", "started_at", "id"),
     Index("runs_of_suite", "repository_id", "suite_key", "started_at", "id"),
-    Index("runs_of_default", "repository_id", "suite_key", "on_default_branch", "representative", "started_at", "id"),
+    Index(
+        "runs_of_default",
+        "repository_id",
+        "suite_key",
+        "on_default_branch",
+        "stands",
+        "commit_at",
+        "commit_seen",
+        "started_at",
+        "id",
+    ),
+    Index("runs_of_commit", "commit_key"),
+)
+
+ancestry = Table(
+    "ancestry",
+    metadata,
+    Column("commit_key", Text, primary_key=True),
+    Column("ancestor_key", Text, primary_key=True),
+    Index("ancestry_by_ancestor", "ancestor_key"),
 )
 
 # Compressed, and apart from `runs` so that lists never read them.
@@ -122,7 +147,6 @@ run_contents = Table(
     _required("body", LargeBinary),
 )
 
-# Each suite and obligation that a run has named, so that listing them reads no runs.
 sightings = Table(
     "sightings",
     metadata,
@@ -134,26 +158,4 @@ sightings = Table(
     _required("name", LargeBinary),
     Column("repository_id", _SERIAL, ForeignKey("repositories.id")),
     Index("sightings_of_repository", "repository_id", "kind"),
-)
-
-traces = Table(
-    "traces",
-    metadata,
-    Column("team_id", Text, ForeignKey("teams.id"), primary_key=True),
-    Column("trace_id", Text, primary_key=True),
-    _required("received_at", BigInteger),
-    Index("traces_of_team", "team_id", "received_at", "trace_id"),
-    Index("traces_by_age", "received_at"),
-)
-
-spans = Table(
-    "spans",
-    metadata,
-    Column("team_id", Text, primary_key=True),
-    Column("trace_id", Text, primary_key=True),
-    Column("span_id", Text, primary_key=True),
-    _required("start_ns", BigInteger),
-    _required("body", LargeBinary),
-    ForeignKeyConstraint(["team_id", "trace_id"], ["traces.team_id", "traces.trace_id"], ondelete="CASCADE"),
-    Index("spans_in_order", "team_id", "trace_id", "start_ns", "span_id"),
 )
