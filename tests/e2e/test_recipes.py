@@ -48,6 +48,7 @@ def check(run):
         "whole": "passed",
     }, run
     assert (run.codes, run.by_id["whole"]["tokenUsage"]["total"]) == ([], 3 * USAGE["total"])
+    assert "assert" not in run.by_id["whole"]["spans"][0]["attributes"].get("hajer.workflow.arguments", "")
 
 
 @pytest.mark.parametrize("heading", APPS)

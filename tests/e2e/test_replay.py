@@ -280,7 +280,7 @@ def test_the_refunds_example_passes_with_no_key(project):
     shutil.copytree(ROOT / "examples" / "refunds", project.folder, dirs_exist_ok=True)
     run = project.run("--replay", env=KEYLESS)
     assert (run.code, len(run.results)) == (0, 5), run
-    assert "3/3 obligations verified" in run.out and "14 model calls replayed" in run.err
+    assert "3/3 obligations verified" in run.out and "5 of 5 results replayed" in run.out
 
 
 def test_a_call_on_the_servers_conversation_goes_stale_with_the_calls_before_it(project):

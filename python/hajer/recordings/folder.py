@@ -25,6 +25,9 @@ class Folder:
         parts = PurePosixPath(suite).with_suffix("").parts if suite else ()
         self.path = root.joinpath(*map(_slug, [part for part in parts if part != "/"][-4:]))
 
+    def __str__(self) -> str:
+        return str(self.path.relative_to(Path.cwd()) if self.path.is_relative_to(Path.cwd()) else self.path)
+
     def file_for(self, title: str, identity: object) -> Path:
         digest = hashlib.sha256(json.dumps([self.suite, identity], sort_keys=True).encode()).hexdigest()
         return self.path / f"{_slug(title)}.{digest[:12]}.json"

@@ -6,7 +6,6 @@ import threading
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from hajer.errors import HajerError
 from hajer.protocol import CallQuestion, CallReply, Replays, Step
@@ -213,10 +212,6 @@ class Recordings:
         calls = [(digest, call) for each in others for digest, same in each.calls.items() for call in same]
         subject = f"{caller.name} has no recording" + " of it" * bool(recording.calls)
         if not calls or any(digest == request.digest for digest, _ in calls):
-            return f"{subject} for this variant, provider, prompt and repeat in {_near(self.folder.path)}; {fix}"
+            return f"{subject} for this variant, provider, prompt and repeat in {self.folder}; {fix}"
         unused = [call.request for digest, call in calls if not taken[digest]] or [call.request for _, call in calls]
         return f"{subject}; {fix}. {differences(request.shown(self.redactor), unused)}"
-
-
-def _near(path: Path) -> Path:
-    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path

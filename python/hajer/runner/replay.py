@@ -52,10 +52,13 @@ def close_recordings(context: "Context", recordings: Recordings, *, is_whole: bo
     def is_gone(suite: str) -> bool:
         return owns_folder and not all((context.project / path).exists() for path in suite.split(", "))
 
-    recordings.close(prunes=request.record and is_whole and not is_filtered, is_gone=is_gone)
+    if not request.record:
+        return ""
+    recordings.close(prunes=is_whole and not is_filtered, is_gone=is_gone)
     counts = recordings.counts
-    said = f"{counted(counts['replayed'], 'model call')} replayed"
-    said += f", {counts['recorded']:,} recorded in {recordings.folder.path}" * request.record
+    said = (
+        f"{counted(counts['replayed'], 'model call')} replayed, {counts['recorded']:,} recorded in {recordings.folder}"
+    )
     return said + f", {counted(counts['removed'], 'unused recording')} removed" * bool(counts["removed"])
 
 

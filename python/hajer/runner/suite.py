@@ -144,9 +144,8 @@ class _Suite:
             from hajer.runner.replay import close_recordings
 
             is_whole = bool(cause is None and session.plan and not session.plan["filters"])
-            self._console.err(
-                f"{self._job.label}: {close_recordings(self._context, session.recordings, is_whole=is_whole)}"
-            )
+            if said := close_recordings(self._context, session.recordings, is_whole=is_whole):
+                self._console.err(f"{self._job.label}: {said}")
         facts = Facts(started.folder.name, started.at, *self._git.result(), engine_code, cause)
         payload = build_payload(self._job, self._request, session, facts, session.redactor)
         if session.results and session.results.revoked:

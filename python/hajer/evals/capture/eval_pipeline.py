@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -14,12 +14,14 @@ from hajer.evals.capture.propagation import follow_propagation
 from hajer.evals.capture.recorder import Recorder
 from hajer.evals.capture.wire import Wire
 from hajer.evals.capture.work import CALLS, Call, Work, current_owner, monotonic, time_ns
+from hajer.evals.engine_context import parent_of
 from hajer.evals.stubs import StubError, has_stubs, intercept
 from hajer.protocol import Origin
 from hajer.settings import Settings
 from hajer.tracing import chosen, instrumentation, internals
 from hajer.tracing.ownership import WORK
 from hajer.tracing.pipeline import Pipeline
+from hajer.tracing.scope import Scope
 from hajer.tracing.tool_call import ToolCall
 from hajer.tracing.tool_scope import ToolScope
 
@@ -69,6 +71,9 @@ class EvalPipeline(Pipeline):
                 self.recorder.note_tools()
                 self.recorder.send([call])
 
+    def start_workflow(self, name: str, attributes: dict[str, str], arguments: Callable[[], object] | None) -> Scope:
+        return super().start_workflow(name, attributes, arguments and (lambda: _without_the_engines(arguments())))
+
     def start_tool(self, call: ToolCall, *, is_private: bool = False) -> ToolScope:
         scope = super().start_tool(call, is_private=is_private)
         if has_stubs():
@@ -95,3 +100,10 @@ class EvalPipeline(Pipeline):
 
     def _adopt(self, provider: TracerProvider) -> trace.Tracer:
         return provider.get_tracer("hajer", __version__)
+
+
+def _without_the_engines(arguments: object) -> object:
+    """A provider that is itself the workflow gets its config and the whole test, which are not for a payload."""
+    if isinstance(arguments, dict) and any(map(parent_of, arguments.values())):
+        return {name: value for name, value in arguments.items() if isinstance(value, str)}
+    return arguments
