@@ -7,13 +7,17 @@ from typing import Any, NamedTuple
 
 from hajer.errors import HajerError
 
+_HOSTED = "api.hajer.ai"
+# As `hajer server` makes them. One that was copied short, or with its quotes, is still one.
+SERVER_KEY = "hajer_[0-9a-f]{8}_[0-9a-f]{16,}"
+
 
 class Settings(NamedTuple):
     """Each field is read from the variable `HAJER_<FIELD>`. An empty variable counts as unset."""
 
     api_key: str | None = None
     team_id: str | None = None
-    base_url: str = "https://api.hajer.ai"
+    base_url: str = f"https://{_HOSTED}"
     otlp_endpoint: str | None = None
     disabled: bool = False
     capture_content: bool = False
@@ -60,6 +64,17 @@ def read_settings(environ: Mapping[str, str] = os.environ) -> tuple[Settings, li
             except ValueError as error:
                 problems.append(f"{name} {error}")
     return Settings(**values), problems
+
+
+def why_misdirected(settings: Settings) -> str | None:
+    """Why nothing may go to `base_url`: a key from the team's own server is not meant for the hosted platform."""
+    from urllib.parse import urlsplit
+
+    if re.search(SERVER_KEY, settings.api_key or "") and urlsplit(settings.base_url).hostname == _HOSTED:
+        return (
+            f"HAJER_API_KEY was made by `hajer server`, but HAJER_BASE_URL is the default, {_HOSTED}, not that server"
+        )
+    return None
 
 
 def positive_integer(text: str, most: int = 2**31 - 1) -> int:

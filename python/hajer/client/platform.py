@@ -9,7 +9,7 @@ from urllib.parse import quote, urlencode, urlsplit
 from hajer._version import __version__
 from hajer.errors import HajerError
 from hajer.redaction import Redactor
-from hajer.settings import Settings
+from hajer.settings import Settings, why_misdirected
 from hajer.text import one_line
 
 if TYPE_CHECKING:
@@ -42,7 +42,9 @@ def why_inert(settings: Settings) -> str | None:
         return "HAJER_DISABLED is set"
     values = {"HAJER_API_KEY": settings.api_key, "HAJER_TEAM_ID": settings.team_id}
     missing = [name for name, value in values.items() if not value]
-    return f"{' and '.join(missing)} {'is' if len(missing) == 1 else 'are'} not set" if missing else None
+    if missing:
+        return f"{' and '.join(missing)} {'is' if len(missing) == 1 else 'are'} not set"
+    return why_misdirected(settings)
 
 
 def team_path(settings: Settings, *parts: str) -> str:

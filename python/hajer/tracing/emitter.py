@@ -50,7 +50,7 @@ def _build() -> "Pipeline | None":
     from importlib import import_module
     from importlib.util import find_spec
 
-    from hajer.settings import read_settings
+    from hajer.settings import read_settings, why_misdirected
 
     if not find_spec("opentelemetry.sdk"):
         raise ImportError("opentelemetry.sdk")
@@ -59,6 +59,8 @@ def _build() -> "Pipeline | None":
     if run_id and (settings.otlp_endpoint or "").startswith("http://127.0.0.1:"):
         # By name, since the SDK may not depend on the code for evals, and production never loads it.
         return cast("Pipeline", import_module("hajer.evals.capture.eval_pipeline").EvalPipeline(settings))
+    if not (settings.otlp_endpoint or settings.disabled or run_id) and (reason := why_misdirected(settings)):
+        problems.append(reason)
     for problem in problems:
         # A default in place of a mistyped address or switch could send spans where they should not go.
         warn_once(f"{problem}; no spans are exported until that is fixed")
