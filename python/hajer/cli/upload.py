@@ -27,7 +27,8 @@ def command(context: click.Context, run: str, as_json: bool) -> None:
     settings = load_settings()
     if reason := why_inert(settings):
         raise HajerError(
-            f"upload skipped (INERT): {reason}; set HAJER_API_KEY and HAJER_TEAM_ID, and leave HAJER_DISABLED unset"
+            f"upload skipped (INERT): {reason}; set HAJER_API_KEY, HAJER_TEAM_ID and your own server's HAJER_BASE_URL,"
+            " and leave HAJER_DISABLED unset"
         )
     if not run:
         raise HajerError("RUN is empty; give a run id, a payload file or a folder")

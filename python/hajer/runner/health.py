@@ -100,8 +100,8 @@ def _credentials(settings: Settings) -> Finding:
     reason = platform.why_inert(settings)
     if reason is None:
         return Finding("credentials", "ok", "HAJER_API_KEY and HAJER_TEAM_ID are set; --online tries them")
-    half_set = bool(settings.api_key) != bool(settings.team_id) and not settings.disabled
-    fix = "to upload, set HAJER_API_KEY and HAJER_TEAM_ID, and unset HAJER_DISABLED"
+    half_set = bool(settings.api_key or settings.team_id) and not settings.disabled
+    fix = "to upload, set HAJER_API_KEY, HAJER_TEAM_ID and your own server's HAJER_BASE_URL, and unset HAJER_DISABLED"
     return Finding("credentials", "fail" if half_set else "note", f"nothing is uploaded, because {reason}", fix)
 
 
