@@ -37,6 +37,21 @@ _HOSTILE = (
     *("password=", 'password="', "password=[", "token: a b ", "pin: ", "\\", "\\n", "%41", "[redacted:", "/home/ann"),
     *("value:", '[["pin","', "<a>", '--token "', "curl ", "&#64;", '", line 1, in f\n    pin=[', "pin=a('", "?key=a"),
     *("[redacted:SSN]", "(415) 555-0132", "password=,", "phone:1", "password is ", '\\\\"'),
+    *("AQ.", "1//", "gldt-", "A_KEY=", "A_KEY=a.", "token:", "4111\t", "4111111111111111 exp ", "dob ", "account 1 "),
+    *(
+        "1 A St ",
+        "1 A St, 12345 ",
+        "12345 Aa ",
+        "|",
+        "|pin",
+        "|pin|\n\\|",
+        "|pin|\n",
+        "a,pin\n",
+        'a,pin\n"',
+        "a,",
+        "a,a\n",
+        "a, pin\n",
+    ),
 )
 
 

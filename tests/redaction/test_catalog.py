@@ -72,7 +72,7 @@ def test_ordinary_text_is_left_alone(text):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        (f"{CARD} 12/29 123", "[redacted:CARD] 12/29 123"),
+        (f"{CARD} 12/29 123", "[redacted:CARD] [redacted:CARD] [redacted:CARD]"),
         (f"{CARD} 123", "[redacted:CARD] 123"),
         (f"2027 {CARD}, {CARD}", "2027 [redacted:CARD], [redacted:CARD]"),
         ("10%4111111111111111 jos%C3%A9%40example.com", "10%[redacted:CARD] [redacted:EMAIL]"),

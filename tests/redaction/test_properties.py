@@ -27,6 +27,7 @@ FRAGMENTS = [
         "auth=(",
         "?key=",
     ),
+    *("|", "\t", "a,password\n", "dob ", "account ", " 12/29", "A_KEY="),
     *("[redacted:EMAIL]", "[redacted:", "/home/ann", "plain-words", "EMP-123"),
 ]
 texts = st.lists(st.sampled_from(FRAGMENTS) | st.sampled_from(CAUGHT) | st.text(max_size=3), max_size=12).map("".join)
@@ -93,6 +94,7 @@ def test_any_output_gives_valid_utf8_json(value, limit):
 def test_the_shortcuts_for_harmless_text_skip_no_finding(text):
     def every_finder(view, *_, **__):
         finders = ("emails", "numbers", "ibans", "keys", "http_credentials", "stated_passwords", "excerpts")
+        finders += ("labelled", "addresses", "cells")
         return [found for name in finders for found in getattr(catalog, f"find_{name}")(view)]
 
     quick = Redactor().text(text, 10_000)

@@ -3,19 +3,22 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from hajer.redaction.addresses import find_addresses
 from hajer.redaction.credentials import find_http_credentials, find_keys, find_stated_passwords, find_url_passwords
 from hajer.redaction.emails import find_emails
 from hajer.redaction.escapes import unescape
 from hajer.redaction.excerpts import find_excerpts
 from hajer.redaction.fields import find_fields
+from hajer.redaction.labels import find_labelled
 from hajer.redaction.numbers import FEWEST_DIGITS, find_ibans, find_numbers
 from hajer.redaction.pairs import find_pairs
 from hajer.redaction.patterns import MASK, Finding, compiled
+from hajer.redaction.tables import find_cells
 
 # Where two findings cover the same text, the earlier category here names it.
 CATEGORIES = (
     *("PRIVATE_KEY", "API_KEY", "JWT", "URL_PASSWORD", "BEARER_TOKEN", "BASIC_AUTH"),
-    *("IBAN", "CARD", "SSN", "PHONE", "EMAIL", "SECRET", "EXCERPT"),
+    *("IBAN", "CARD", "SSN", "PHONE", "EMAIL", "DATE_OF_BIRTH", "ACCOUNT_NUMBER", "ADDRESS", "SECRET", "EXCERPT"),
 )
 # Not a category: this finding is replaced by `~`.
 HOME = ""
@@ -62,6 +65,8 @@ class Catalog:
             found += _find_delimited(text)
             if "%" in text or "\\." in text or "\\-" in text:  # It may be a plain sign before a number.
                 found += find_numbers(text)
+            if "\n" in text:
+                found += find_cells(text)
             view, original = decoded
             inside = [*self._find_literal(view), *_find_delimited(view), *_find_shaped(view, _shape(view))]
             found += [(original(start), original(end), category) for start, end, category in inside]
@@ -115,8 +120,13 @@ def _find_delimited(text: str) -> Iterator[Finding]:
 def _find_shaped(text: str, shape: bytes) -> list[Finding]:
     """Each finder runs only on a text that has what it needs, which is what keeps harmless text cheap."""
     found = list(find_emails(text)) if "@" in text else []
-    if shape.count(b"0") >= FEWEST_DIGITS:
+    digits = shape.count(b"0")
+    if digits >= FEWEST_DIGITS:
         found += (*find_numbers(text), *find_ibans(text))
+    if digits >= 3:
+        found += (*find_labelled(text), *find_addresses(text))
+    if "\n" in text or "|" in text:
+        found += find_cells(text)
     if (
         shape.translate(_DIGITS_AS_LETTERS).find(_SHORTEST_KEY) >= 0
         or "..." in text

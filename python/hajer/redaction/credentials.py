@@ -5,12 +5,16 @@ import re
 from collections.abc import Iterator
 
 from hajer.redaction.patterns import CUT, Finding, compiled
+from hajer.settings import SERVER_KEY
 
 _KEY = "[A-Za-z0-9_-]"
 _ALNUM = "[A-Za-z0-9]"
 _BASE64 = "[A-Za-z0-9+/]"
 # Lower-case words joined by hyphens, as in sk-learn-compatible-models.
 _NOT_WORDS = rf"(?!(?:[a-z]{{1,14}}-){{1,12}}[a-z]{{1,14}}(?!{_KEY}))"
+# Nor a name in code, as in AQ.default_timeout or 1//batch_size.
+_MIXED_CASE = rf"(?={_KEY}{{0,40}}?[A-Z])(?={_KEY}{{0,40}}?[a-z])"
+_GITLAB = "(?:pat|oas|dt|rtr?|cbt|ptt|ft|imt|agent|wt|soat|ffct)-"
 
 
 def _body(characters: str, least: int) -> str:
@@ -37,14 +41,19 @@ _RULES = (
     ("akia", rf"(?<!{_ALNUM}akia)(?=[a-z]{{0,15}}[2-7])[a-z2-7]{{16}}(?!{_ALNUM})", 0),
     ("aiza", rf"(?<!{_ALNUM}aiza)(?={_KEY}{{0,34}}[0-9]){_KEY}{{35}}(?!{_KEY})", 0),
     *((prefix, f"{_ALNUM}{{32,}}+", 0) for prefix in ("gsk_", "xai-", "pplx-")),
-    ("glpat-", _body(_KEY, 20), 0),
+    # A routable token goes on after a dot, with its version, length and checksum.
+    ("gl", rf"{_GITLAB}{_NOT_WORDS}{_body(_KEY, 20)}(?:(?:\.[0-9a-z]{{2}})?\.[0-9a-z]{{9}}\b)?", 0),
+    ("GR1348941", _body(_KEY, 20), 0),
+    ("bedrock-api-key-", f"(?=Ym){_body(_BASE64, 28)}=*", 0),
+    ("AQ.", rf"(?<!{_ALNUM}AQ\.){_MIXED_CASE}{_body(_KEY, 40)}", 0),
+    ("1//", rf"(?<!{_BASE64}1//){_MIXED_CASE}{_body(_KEY, 40)}", 0),
     ("ABSK", f"{_BASE64}{{60,}}=*", 0),
     ("AIza", _body(_KEY, 30), 0),
     ("GOCSPX-", _body(_KEY, 20), 0),
     ("ya29.", rf"{_KEY}[A-Za-z0-9_.-]{{19,}}(?<!\.)", 0),
     ("_", rf"(?<=gh[pousr]_)(?:{_ALNUM}{{30}}[A-Za-z0-9_.-]*(?<!\.)|(?<!{_ALNUM}gh._){_body(_ALNUM, 20)})", 3),
     ("github_pat_", _body("[A-Za-z0-9_]", 20), 0),
-    ("hajer_", "[0-9a-f]{8}_[0-9a-f]{16,}", 0),
+    ("hajer_", SERVER_KEY.removeprefix("hajer_"), 0),
     ("hf_", _body(_ALNUM, 30), 0),
     ("xox", rf"(?:e\.xox)?[abcdeoprs]-{_body('[A-Za-z0-9%-]', 10)}", 0),
     ("xapp-", rf"[0-9]-{_body(_KEY, 10)}", 0),
@@ -91,9 +100,19 @@ def find_keys(text: str) -> Iterator[Finding]:
     for literal, pattern, before, category in _SHAPES:
         if literal in (text if literal in _SHORT_KEYS else likely):
             for match in compiled(pattern).finditer(text):
+                if category != "PRIVATE_KEY" and _is_inside_blob(text, match.start()):
+                    continue
                 start, end = match.span(match.lastindex or 0)
                 rest = compiled(_AFTER_CUT).match(text, end)
                 yield start - before, rest.end() if rest else end, category
+
+
+def _is_inside_blob(text: str, start: int) -> bool:
+    """Enough base64, such as an image or a model's encrypted reasoning, holds any short prefix by chance."""
+    before = text[max(0, start - 64) : start]
+    if not compiled(f"{_KEY}{{64}}|{_BASE64}{{64}}").fullmatch(before):
+        return False
+    return min(sum(map(str.isupper, before)), sum(map(str.islower, before))) >= 12
 
 
 def _likely_parts(text: str) -> str:

@@ -9,7 +9,7 @@ from hajer.redaction.patterns import compiled
 # Escaped quotes and backslashes stay, since they tell where a quoted value ends.
 # Each starts with its own literal, which `re` finds far sooner than any one of several.
 _ESCAPES = (
-    r"\\\\{0,15}+(?:u001[bB]\[[0-9;]{0,20}m|x1b\[[0-9;]{0,20}m|u[0-9A-Fa-f]{4}|x[0-9A-Fa-f]{2}|[nrtbf/.@+_() -])",
+    r"\\\\{0,15}+(?:u001[bB]\[[0-9;]{0,20}m|x1b\[[0-9;]{0,20}m|u[0-9A-Fa-f]{4}|x[0-9A-Fa-f]{2}|[nrtbf/.@+_() \t-])",
     r"&(?:#[0-9]{2,3}|#[xX][0-9A-Fa-f]{2}|quot|apos|amp|nbsp);",
     r"%(?:25){0,3}[0-9A-Fa-f]{2}",
     r"\x1b\[[0-9;]{0,20}m",

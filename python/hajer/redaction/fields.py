@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from hajer.redaction.names import category_of, is_number_for, is_value_name
-from hajer.redaction.pairs import is_value_of_secret
+from hajer.redaction.names import PROBABILITY, category_of, fitting_end, is_value_name
+from hajer.redaction.pairs import named_by_sibling
 from hajer.redaction.patterns import Finding, compiled
 from hajer.redaction.source import frame_end, is_plain_code
 
@@ -34,6 +34,9 @@ _COMPLAINT = (
 _FAULTY = r"(?i:invalid|missing|bad|no|wrong|incorrect|expired) "
 # Names that are also ordinary words, as in "the secret: more butter".
 _EVERYDAY = r"(?i:(?:\w+ )?(?:secrets?|token|authorization|auth|credentials?|cookies?|pin|bearer|sig))"
+_PROBABILITY = rf"{PROBABILITY}\\*+[\"']? ?[:=] ?-?[0-9]"
+_THEN_PROBABILITY = rf"[^,]{{1,80}}+,(?:[^{{}}]{{0,400}}?|[^{{]{{1,8}}?){_PROBABILITY}"
+_PROBABILITY_THEN = rf"{_PROBABILITY}[^{{}}]*+\Z"
 _TYPESET = (("\u201c", '"'), ("\u201d", '"'), ("\uff1a", ":"))
 
 
@@ -52,17 +55,27 @@ def find_fields(text: str) -> Iterator[Finding]:
     for position, name_start, name, quoted, category in reversed(named):
         if position < done or not (separator := compiled(_SEPARATOR).match(text, position)):
             continue
-        if category is None and not is_value_of_secret(text, position - len(name) - quoted, position):
+        if not (category := category or named_by_sibling(text, position - len(name) - quoted, position)):
             continue
-        if category in ("PHONE", "SSN"):
-            number = compiled(r"\\{0,15}[\"']?([0-9+(][0-9 ().-]{5,28}[0-9])(?!\w)").match(text, separator.end())
-            if number and is_number_for(category, number[1]):
-                yield *number.span(1), category
+        if category != "SECRET":
+            quote = compiled(r"\\{0,15}+[\"'`]").match(text, separator.end())
+            start = (quote or separator).end()
+            if end := fitting_end(category, text, start):
+                done = end
+                yield start, end, category
+            continue
+        if name == "token" and _has_probability(text, position):
             continue
         labels = not quoted and separator[0].startswith(":")
         if span := _value(text, separator.end(), name, name_start, labels=labels):
             done = span[1]
             yield *span, "SECRET"
+
+
+def _has_probability(text: str, position: int) -> bool:
+    """Whether the `token` whose separator is at `position` is a piece of a model's answer, as logprobs list them."""
+    after = compiled(_THEN_PROBABILITY).match(text, position)
+    return bool(after or compiled(_PROBABILITY_THEN).search(text, max(0, position - 160), position))
 
 
 def _value(text: str, position: int, name: str, name_start: int, *, labels: bool) -> tuple[int, int] | None:

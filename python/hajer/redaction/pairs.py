@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from hajer.redaction.names import LABEL_KEYS, category_of, names_a_secret
+from hajer.redaction.names import LABEL_KEYS, category_of, credential_named, names_a_secret
 from hajer.redaction.patterns import Finding, compiled
 
 _QUOTE = r"\\{0,15}+[\"']"
@@ -33,14 +33,14 @@ _QUERY_KEY = (
 )
 
 
-def is_value_of_secret(text: str, start: int, end: int) -> bool:
-    """Whether the word `value`, from `start` to its separator at `end`, has a sibling that names a secret."""
+def named_by_sibling(text: str, start: int, end: int) -> str | None:
+    """The kind of credential that a sibling names, for the word `value` from `start` to its separator at `end`."""
     before = text[max(0, start - _NEAR) : start]
     border = compiled(f"{_BORDER}|eula[Vv]").search(before[::-1])
     labels = compiled(_LABEL).findall(before, len(before) - border.start() if border else 0)
     if not labels and border and border[0] == "{":
         labels = compiled(_LABEL).findall(compiled("[{}]").split(text[end : end + 5 * _NEAR], 1)[0])
-    return any(names_a_secret(quoted or bare) for quoted, bare in labels)
+    return next(filter(None, (credential_named(quoted or bare) for quoted, bare in labels)), None)
 
 
 def find_pairs(text: str) -> Iterator[Finding]:
@@ -65,5 +65,6 @@ def find_pairs(text: str) -> Iterator[Finding]:
             yield *match.span(1), "SECRET"
         if "input_value=" in text:
             for match in compiled(_REFUSED_INPUT).finditer(text):
-                if category := category_of(match[1]):
+                # What was refused is malformed, so it need not fit. But an `address` or a `line` may be anything.
+                if (category := category_of(match[1])) and category != "ADDRESS":
                     yield *match.span(2), category

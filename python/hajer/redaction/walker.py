@@ -8,13 +8,22 @@ from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Set
 from typing import Any
 
-from hajer.redaction.names import LABEL_KEYS, category_of, is_number_for, is_value_name, names_a_secret
-from hajer.redaction.numbers import is_card
+from hajer.redaction.cards import is_card, is_expiry
+from hajer.redaction.names import (
+    LABEL_KEYS,
+    PROBABILITY,
+    category_of,
+    credential_named,
+    fitting_end,
+    is_value_name,
+    names_a_secret,
+)
 from hajer.redaction.patterns import compiled, marker
 
 _DEEPEST = 32
 _MOST_SIBLINGS = 32
 _OMITTED = "…"
+_CARD = marker("CARD")
 
 
 class Walker:
@@ -78,7 +87,7 @@ class Walker:
         elif (number := int(value)).bit_length() > 2048:  # Python refuses to print an integer of many digits.
             return self._string(_OMITTED)
         if self._enabled and is_card_number(number):
-            return self._string(marker("CARD"))
+            return self._string(_CARD)
         self._room -= len(repr(number))
         return number
 
@@ -98,6 +107,7 @@ class Walker:
     def _members(self, members: Mapping[Any, object]) -> dict[str, object]:
         copied: dict[str, object] = {}
         self._room -= 1
+        after_card = False
         for key, item in members.items():
             if self._room <= 0:
                 copied[_OMITTED] = _OMITTED
@@ -105,9 +115,14 @@ class Walker:
             name = key if isinstance(key, str) else key.decode(errors="replace") if isinstance(key, bytes) else str(key)
             shown = unused_key(copied, self._string(name))
             hidden = hidden_by_name(name, item) if self._enabled else None
-            if self._enabled and is_value_name(name) and _has_secret_label(members):
-                hidden = _hidden(item)
+            if self._enabled and is_value_name(name) and (label := _credential_label(members)):
+                hidden = hidden_by_name(label, item)
+            elif after_card and is_expiry(name, item):
+                hidden = _CARD
+            elif hidden and name == "token" and _has_probability(members):
+                hidden = None
             copied[shown] = self.copy(hidden or item)
+            after_card = after_card or (self._enabled and copied[shown] == _CARD)
             self._room -= 2
         return copied
 
@@ -123,9 +138,9 @@ def hidden_by_name(name: str, value: object) -> str | None:
         return None
     if category == "SECRET":
         return _hidden(value)
-    if isinstance(value, int) and 0 < value < 1e15:
+    if (isinstance(value, int) and 0 < value < 1e18) or hasattr(type(value), "isoformat"):
         value = str(value)
-    return marker(category) if isinstance(value, str) and is_number_for(category, value) else None
+    return marker(category) if isinstance(value, str) and fitting_end(category, value) else None
 
 
 def _hidden(value: object) -> str | None:
@@ -134,11 +149,14 @@ def _hidden(value: object) -> str | None:
     return None if value is None or isinstance(value, bool) or is_marker else marker("SECRET")
 
 
-def _has_secret_label(members: Mapping[Any, object]) -> bool:
+def _credential_label(members: Mapping[Any, object]) -> str | None:
     first = itertools.islice(members.items(), _MOST_SIBLINGS)
-    return any(
-        isinstance(key, str) and key.lower().endswith(LABEL_KEYS) and names_a_secret(item) for key, item in first
-    )
+    labels = (item for key, item in first if isinstance(key, str) and key.lower().endswith(LABEL_KEYS))
+    return next((str(label) for label in labels if credential_named(label)), None)
+
+
+def _has_probability(members: Mapping[Any, object]) -> bool:
+    return any(compiled(PROBABILITY).fullmatch(str(key)) for key in itertools.islice(members, _MOST_SIBLINGS))
 
 
 def _beside_name(previous: object, item: object) -> object:
