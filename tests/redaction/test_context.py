@@ -92,6 +92,8 @@ HARMLESS = [
     "def f(\n    user, password,\n    host, port,\n):\n    return user, password\n    a, b",
     "call(\n    password,\n    host,\n)\ntest,pass\nrefund,12",
     "| Password | Strength |\n|---|---|\n\n| Setting | Type |\n|---|---|\n| password | Sent when you sign in |",
+    "apt\tlibc6:amd64\tstable\npip\tgoogle-auth\tstable\napt\tlibtiff6\tstable",
+    "pip,google-auth,2.1\napt,libtiff6,4.5",
     "import os, secrets\nimport re, sys",
     "2021\t2022\t2023\t2024 4_000_000_000_000 4111_1111_1111_1112",
     "Lincoln was born on 12 February 1909. Happy birthday 2027! Adobe 2027-01-02",

@@ -37,6 +37,7 @@ _PERSONAL = {
     "ACCOUNT_NUMBER": (f" (?:{ACCOUNT_LABEL}|routing number|sort code)", ACCOUNT),
     "ADDRESS": (" (?:street|address|line)", STREET),
 }
+_PERSONAL_NAME = "|".join(f"(?P<{category}>{ending})$" for category, (ending, _) in _PERSONAL.items())
 # Beside this, a `token` is a piece of a model's answer.
 PROBABILITY = "log_?[Pp]rob(?:ability)?"
 # The keys that hold the name in a pair such as {"name": "password", "value": "..."}.
@@ -70,7 +71,8 @@ def _category_of(name: str) -> str | None:
         return None if compiled(_HARMLESS).search(words) else "SECRET"
     if name.rpartition(" ")[2].isupper() and compiled(_MAYBE_SECRET).search(words):
         return None if compiled(_LOOKUP_KEY).search(words) else "API_KEY"
-    return next((category for category, (ending, _) in _PERSONAL.items() if compiled(f"{ending}$").search(words)), None)
+    personal = compiled(_PERSONAL_NAME).search(words)
+    return personal.lastgroup if personal else None
 
 
 def names_a_password(name: str) -> bool:

@@ -13,6 +13,8 @@ _HEADINGS_REVERSED = (
     rf"\n\r?+(?![\n.:])(?:[^|\n]{{0,64}}+(\|)(?:[^|\n]{{0,64}}+\|)*+{_WORDS}"
     rf"|(?:[,;](?!\")|(?![,;])){_HEADING}([,;\t]){_HEADING}(?:\2{_HEADING})*+)"
 )
+# A heading may be a year, but no other number.
+_NUMBER = r"[,;\t|] *+(?!(?:19|20)[0-9]{2}\b)[0-9]++(?![A-Za-z])"
 _RULE = r"[ |+:]*+[-=][-=|+: ]*+\r?\n"
 _NAME_AND_VALUE = r"\| {0,64}+[*`]{0,3}+([A-Za-z][\w .-]{1,40}+)[*`:]{0,4}+ {0,64}+(?=\|([^|\n]{1,2048}+)\|)"
 _LAST_WORD = rf"\| *+[^\s|]++ *+\| *+(?:\"|\Z|\r?\n(?!{_RULE}))"
@@ -61,9 +63,16 @@ def _headings(text: str) -> Iterator[tuple[int, str, list[str], bool]]:
         form = delimiter, line.count(delimiter), is_spaced
         is_row = above == (start, form) and not compiled(_RULE).match(text, end)
         above = end, form
+        if is_row or compiled(_NUMBER).search(line) or (delimiter == "\t" and _follows_tab(text, start)):
+            continue
         # With a space after each comma, it is a sentence or code unless it has a line to itself.
-        if not is_row and not (is_spaced and (line[0] == " " or text[start - 1 : start] not in '\n"')):
+        if not (is_spaced and (line[0] == " " or text[start - 1 : start] not in '\n"')):
             yield end, delimiter, _names(line, delimiter), is_spaced
+
+
+def _follows_tab(text: str, start: int) -> bool:
+    """Prose has commas but no tabs, so one in this line or the last makes this a row."""
+    return "\t" in "".join(text[max(0, start - 1024) : start].split("\n")[-2:])
 
 
 def _names(line: str, delimiter: str) -> list[str]:
