@@ -62,12 +62,13 @@ class Redactor:
     def credential_in(self, text: str) -> str | None:
         """The category of the first one. What merely follows a label, as in `password: str`, must look like one."""
         for start, end, category in self._catalog.find(text):
-            value = text[start:end]
-            if category in _SHAPED or (
-                category in _LABELLED and (value in self._secrets or secrets_in({"password": value}))
-            ):
+            if category in _SHAPED or (category in _LABELLED and self._is_distinctive(text[start:end])):
                 return category
         return None
+
+    def _is_distinctive(self, value: str) -> bool:
+        is_placeholder = value.replace("_", "").isalpha() and value.isupper()
+        return value in self._secrets or bool(secrets_in({"secret": value}) and not is_placeholder)
 
     def value(self, value: object, limit: int) -> object:
         """A redacted copy that JSON can hold, in about `limit` characters. An ellipsis marks what was left out."""
