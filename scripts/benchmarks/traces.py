@@ -33,9 +33,11 @@ def measure(database: str, url: str) -> Iterator[Figure]:
     with Server(url) as server:
         plain, ruled = server.team(), server.team()
         ruled.link(manifest=manifest())
-        # Before and after, since ingest slows as the indexes grow.
-        before, (taken, lag), after = _ingest(plain, SPANS // 4), _ingest(ruled, SPANS), _ingest(plain, SPANS // 4)
-        without, with_rules = SPANS / 2 / (before[0] + after[0]), SPANS / taken
+        # As many spans for each, in turns, since ingest slows as a team's part of the indexes grows.
+        seconds = {plain: 0.0, ruled: 0.0}
+        for team, spans in ((plain, SPANS // 4), (ruled, SPANS // 2), (plain, SPANS // 4)):
+            seconds[team] += _ingest(team, spans)[0]
+        without, with_rules = (SPANS / 2 / taken for taken in seconds.values())
         share = with_rules / without
         yield Figure(f"{database}: ingest without rules, one process", f"{without:,.0f} spans a second")
         yield Figure(f"{database}: ingest with four rules, judging included", f"{share:.0%}", "70%", share >= 0.7)
