@@ -41,6 +41,7 @@ def measure(database: str, url: str) -> Iterator[Figure]:
         share = with_rules / without
         yield Figure(f"{database}: ingest without rules, one process", f"{without:,.0f} spans a second")
         yield Figure(f"{database}: ingest with four rules, judging included", f"{share:.0%}", "70%", share >= 0.7)
+        _, lag = _ingest(ruled, SPANS // 2)
         yield Figure(
             f"{database}: last finding after the last span, at that rate, at most", f"{lag:.0f} s", "30 s", lag < 30
         )
