@@ -126,7 +126,7 @@ export function hasRules(hajer) {
 async function stub(call, trace, stubs, vars) {
   if (!("executePythonScript" in call.provider)) {
     throw new Error(
-      "[E_STUB_UNKNOWN] only the tools of a Python provider can be stubbed; use one, or remove the stubs",
+      "[E_STUB_UNKNOWN] only the tools of a Python provider can be stubbed; call the application from one",
     );
   }
   await ask({ kind: "stub", trace, answers: run.render(stubs, vars) });

@@ -5,7 +5,7 @@
 
 /** @import { Loose } from "./run.mjs" */
 
-/** A whole number that JavaScript would round, such as a 64-bit id. */
+/** A number that JavaScript would write otherwise, such as a 64-bit id or 40.0. */
 class Digits {
   /** @param {string} source */
   constructor(source) {
@@ -31,7 +31,7 @@ export function opened(value) {
   if (!isLiteral(value)) return Object.fromEntries(Object.entries(value).map(([key, each]) => [key, opened(each)]));
   try {
     return JSON.parse(value.$json, (_, item, /** @type {Loose} */ { source } = {}) =>
-      /^-?\d+$/.test(source) && !Number.isSafeInteger(item) ? new Digits(source) : item,
+      Number.isInteger(item) && !(Number.isSafeInteger(item) && /^-?\d+$/.test(source)) ? new Digits(source) : item,
     );
   } catch {
     throw new Error(`[E_LITERAL_INVALID] a $json value is not JSON; write text as {$json: '"the text"'}`);

@@ -19,7 +19,7 @@ TEXTS = [
     *("- a", "a: b", "a #b", "*a", "&a", "!a", "<<", "=", "---", "[1]", '{"total": 40}'),
 ]
 SHAPES = [
-    *(["a", "b"], [], {}, None, True, 2**63 + 1, 1.5, 1e-7, {"$ref": "planted.txt"}, {"$json": "1"}),
+    *(["a", "b"], [], {}, None, True, 2**63 + 1, 1.5, 40.0, 1e-7, {"$ref": "planted.txt"}, {"$json": "1"}),
     *({"1": "a"}, {"__proto__": {"a": 1}}, {"constructor": "{{ env.PLANTED }}"}, {"<<": {"a": 1}}),
     *({"vars": TEXTS, "no": [{"deep": TEXTS}]}, TEXTS, {text: 1 for text in TEXTS if not text.isdigit()}),
 ]

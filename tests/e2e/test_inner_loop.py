@@ -19,6 +19,13 @@ def test_named_tests_run_with_the_turns_before_them(project):
     assert mistyped.code == 2 and "--test bb: no selected test has that testCaseId" in mistyped.err
 
 
+def test_a_declared_suite_with_other_tests_is_partial(project):
+    project.suite(case("a"), providers=["echo"])
+    project.write("hajer.yaml", {"version": 1, "suites": [{"id": "s", "path": "promptfooconfig.yaml"}]})
+    project.write("mine.yaml", [case("b")])
+    assert "[I_PARTIAL] tests were selected by --tests" in project.run("--tests", "mine.yaml").payload["warnings"]
+
+
 def test_a_breakpoint_names_the_flag_even_if_the_app_swallows_it(project):
     body = """
     if prompt == "pdb":

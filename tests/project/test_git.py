@@ -249,7 +249,7 @@ def test_no_password_survives(password):
     assert without_credentials(f"https://ann:{password}@github.com/acme/app.git") == ORIGIN
 
 
-def test_lineage_survives_a_shallow_clone_and_takes_no_time_from_an_unpushed_commit(repo, tmp_path, monkeypatch):
+def test_lineage_survives_a_shallow_clone_and_marks_an_unpushed_commit(repo, tmp_path, monkeypatch):
     def lineage(folder, environ=None):
         return read_lineage(folder, Settings(), read(folder, environ))
 
@@ -257,13 +257,13 @@ def test_lineage_survives_a_shallow_clone_and_takes_no_time_from_an_unpushed_com
     for message in ("Second", f"Third\n\nparent {SHA}"):
         git(repo, "commit", "--allow-empty", "-qm", message)
     third, second, first = git(repo, "rev-list", "HEAD").split()
-    assert lineage(repo / "evals") == (third, 1_800_000_000, [second, first])
-    assert lineage(repo, GITHUB | {"GITHUB_SHA": second}) == (second, 1_800_000_000, [first])
+    assert lineage(repo / "evals") == (third, 1_800_000_000, [second, first], False)
+    assert lineage(repo, GITHUB | {"GITHUB_SHA": second}) == (second, 1_800_000_000, [first], False)
     assert lineage(repo, GITHUB) is None
 
     git(tmp_path, "clone", "-q", "--depth=1", repo.as_uri(), "shallow")
-    assert lineage(tmp_path / "shallow") == (third, 1_800_000_000, [second])
+    assert lineage(tmp_path / "shallow") == (third, 1_800_000_000, [second], False)
     monkeypatch.setenv("GIT_COMMITTER_DATE", "1900000000 +0000")
     git(tmp_path / "shallow", "commit", "--allow-empty", "-qm", "Local")
-    assert lineage(tmp_path / "shallow")[1:] == (1_800_000_000, [third])
+    assert lineage(tmp_path / "shallow")[1:] == (1_900_000_000, [third], True)
     assert lineage_of({"warnings": [lineage_note(lineage(repo))]}) == lineage(repo)

@@ -110,6 +110,18 @@ def test_a_run_of_a_suites_file_is_a_run_of_the_suite(team):
     assert "1 of 1 suite passing" in hero(team)[1]
 
 
+def test_an_unpushed_commit_and_a_scratch_file_leave_main_as_it_is(team):
+    team.link(manifest=Manifest(Path(), [Suite("orders", "evals/orders.yaml", None)], []))
+    team.upload(covering("failed", **on(1, NOON)))
+    local = on(2) | {"warnings": [lineage_note(Lineage(sha(2), NOON + 9, [sha(1)], is_unpushed=True))]}
+    team.upload(covering(**local))
+    assert home(team) == "failed"
+    team.upload(covering(**on(3, NOON + 20, [1])))
+    scratch = {"path": "scratch.yaml", "description": None, "providerIds": []}
+    team.upload(covering("failed", suiteId=None, config=scratch, **on(3, NOON + 20, [1])))
+    assert home(team) == "passed"
+
+
 def test_the_home_page_shows_the_default_branch_not_the_last_run(team):
     for run in (covering("failed"), covering(suiteId="billing"), covering(git=PULL_REQUEST)):
         team.upload(run)

@@ -123,6 +123,20 @@ def test_a_missing_turn_makes_unknown_only_the_rules_that_need_it(desk):
     assert verdicts(desk, lost)["verified"] == "unknown"
 
 
+def test_a_call_that_has_no_span_in_its_turn_leaves_the_rules_unknown(desk):
+    asked = json.dumps([{"role": "assistant", "parts": [{"type": "tool_call", "name": "refund"}]}])
+    undeclared = send(desk, turn(VERIFY, {"name": "chat", "gen_ai.output.messages": asked}))
+    assert verdicts(desk, undeclared)["small"] == "unknown"
+    chat = {"name": "chat", "gen_ai.input.messages": asked, "gen_ai.output.messages": asked}
+    assert verdicts(desk, send(desk, turn(VERIFY, chat, REFUND))) == {
+        "verified": "held",
+        "small": "held",
+        "once": "unknown",
+    }
+    pooled = turn(REFUND)[0] | {"parentSpanId": ""}
+    assert set(verdicts(desk, send(desk, [pooled])).values()) == {"unknown"}
+
+
 def test_two_tracers_spans_of_one_call_count_once(desk):
     outer, *rest = turn(REFUND)
     inner = outer | {"spanId": "ee" * 8, "parentSpanId": outer["spanId"]}

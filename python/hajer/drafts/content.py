@@ -58,5 +58,7 @@ def _hidden(place: str, value: object) -> Iterator[str]:
         yield f"{place} was clipped; complete it"
     elif isinstance(value, str) and "[redacted:" in value:
         yield f"{place} was redacted; put in a made-up value"
+    elif isinstance(value, str) and "~/" in value:
+        yield f"{place} has ~, which redaction may have put for a home folder; check it"
     elif isinstance(value, str) and _STAND_IN.fullmatch(value):
         yield f"{place} was not recorded, and {value} stands for it; put in a value, or remove it"

@@ -22,9 +22,14 @@ def protected(value: Any) -> Any:
     if isinstance(value, dict):
         if all(map(is_plain_key, value)):
             return {key: protected(item) for key, item in value.items()}
-    elif not (
-        _ACTED_ON.search(value) if isinstance(value, str) else type(value) is int and abs(value) > _LARGEST_EXACT
-    ):
+    elif not _would_change(value):
         return value
     # In a config's own text, the engine fills in `{{ env.X }}` wherever it stands.
     return {"$json": re.sub(r"(?<=\{)\{", r"\\u007b", json.dumps(value, ensure_ascii=False))}
+
+
+def _would_change(value: object) -> bool:
+    """JavaScript rounds a large number and makes 40 of 40.0."""
+    if isinstance(value, str):
+        return _ACTED_ON.search(value) is not None
+    return value.is_integer() if isinstance(value, float) else type(value) is int and abs(value) > _LARGEST_EXACT

@@ -14,6 +14,7 @@ from hajer.drafts.turns import Turn, broken_rules
 from hajer.project.manifest import Obligation
 from hajer.redaction import Redactor
 from hajer.spans.model import ReceivedSpan
+from hajer.spans.usage import is_model_call
 
 _NO_ARGUMENTS = (
     "the workflow's arguments were not captured, so the test has no vars. Write them and remove the assertion, or"
@@ -50,7 +51,8 @@ def drafts_of(turns: Sequence[Turn], obligations: Sequence[Obligation], redactor
             notes += stub_notes
         nearest |= {tool: each[-1:] for tool, each in own.items()}
         ruled = [tool for each in obligations if each.id in violated for rule in each.rules for tool in rule.tools]
-        notes += _out_of_reach(turn, ruled, stubs)
+        judging = (each for each in obligations if each.workflow == workflow.attributes[WORKFLOW_ID])
+        notes += _out_of_reach(turn, [tool for each in judging for rule in each.rules for tool in rule.tools], stubs)
         if is_hidden := any(span.tool in ruled and span.span_id in turn.inside for span in turn.tools):
             notes.append("until the rules can see that call, an assertion fails the test; then remove it")
         if turn is turns[-1] and not any(violations):
@@ -133,7 +135,9 @@ def _vars(workflow: ReceivedSpan, redactor: Redactor) -> tuple[dict[str, Any] | 
 
 
 def _out_of_reach(turn: Turn, ruled: list[str], stubs: dict[str, Any]) -> Iterator[str]:
-    """Where the test will not go as production did. `ruled` are the tools that the violated rules name."""
+    """Where the test will not go as production did. `ruled` are the tools that the workflow's rules name."""
+    if not (turn.tools or any(map(is_model_call, turn.trace.spans))):
+        yield "the trace has no tool or model call, so any tool runs for real; call hajer.instrument() in production"
     for span in turn.tools:
         if outer := turn.inside.get(span.span_id):
             yield f"{span.tool} ran inside {outer.tool}, whose stub hides it from the rules; remove it to test that"
@@ -142,4 +146,4 @@ def _out_of_reach(turn: Turn, ruled: list[str], stubs: dict[str, Any]) -> Iterat
     called = {span.tool for span in turn.tools}
     for tool in ruled:
         if tool not in stubs and tool not in called:
-            yield f"{tool} has no stub, as production did not call it; add one, or it runs for real once the agent does"
+            yield f"{tool} has no stub, as the trace has no call of it; add one, or it may run for real"

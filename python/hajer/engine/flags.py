@@ -31,6 +31,8 @@ _PATHS = {"-t", "--tests", "-p", "--prompts", "--env-file", "--env-path", *_FROM
 _OUTPUT_ENDINGS = (".csv", ".html", ".json", ".jsonl", ".txt", ".xml", ".yaml", ".yml")
 # With one of these, the engine needs no config file.
 STANDALONE = {"-a", "--assertions", "-p", "--prompts"}
+# With one of these, a run of a declared suite is not that suite.
+REPLACE_TESTS = {"-t", "--tests", "-v", "--vars", "-p", "--prompts"}
 KNOWN = _SWITCHES | _ONE_VALUE | _MANY_VALUES | _ALREADY_SO | REFUSED.keys()
 
 

@@ -50,23 +50,23 @@ def read_git_context(folder: Path, settings: Settings, environ: Mapping[str, str
 
 
 def read_lineage(folder: Path, settings: Settings, git: Git | None) -> Lineage | None:
-    """Outside CI its time is the last pushed commit's, so that a local commit does not make a stale checkout new."""
     if git is None or not (commit := git["commitSha"]):
         return None
     timeout = settings.eval_git_timeout_s
-    pushed = None if git["ci"] else _ask_git(folder, [("merge-base", commit, "@{upstream}")], timeout)[0]
     commands = [
         ("rev-list", f"--max-count={MOST_ANCESTORS}", commit, "--"),
-        ("rev-list", "--max-count=1", "--timestamp", pushed or commit, "--"),
+        ("rev-list", "--max-count=1", "--timestamp", commit, "--"),
+        ("merge-base", commit, "@{upstream}"),
         # A shallow clone lists no ancestors, but the commit itself still names its parents.
         ("cat-file", "commit", commit),
     ]
-    listed, dated, stored = _ask_git(folder, commands, timeout)
+    listed, dated, pushed, stored = _ask_git(folder, commands, timeout)
     if not (listed and dated and stored):
         return None
     commit, *older = listed.split()
     parents = re.findall("^parent ([0-9a-f]+)$", stored.partition("\n\n")[0], re.MULTILINE)
-    return Lineage(commit, int(dated.split()[0]), list(dict.fromkeys(parents + older)))
+    is_unpushed = not git["ci"] and pushed not in (None, commit)
+    return Lineage(commit, int(dated.split()[0]), list(dict.fromkeys(parents + older)), is_unpushed)
 
 
 def _ask_git(folder: Path, commands: Sequence[Sequence[str]], timeout: float) -> list[str | None]:

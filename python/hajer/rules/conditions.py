@@ -23,8 +23,8 @@ _ERROR = re.compile(r"[A-Z_]+: ")
 # What stands for an object or for a value that was hidden or redacted, and the NUL at which CEL would stop reading.
 _HIDDEN = re.compile(r"^<(?:[A-Za-z_]\w*|too large)>$|[\[<]redacted|\0", re.IGNORECASE)
 _WHY_HIDDEN = (
-    "is hidden, clipped or no plain value; use plain values, and in a service set HAJER_CAPTURE_CONTENT=1 and"
-    " HAJER_REDACT_CLIENT=0"
+    "is hidden, clipped or no plain value; use plain values that are not redacted, and in a service set"
+    " HAJER_CAPTURE_CONTENT=1"
 )
 
 

@@ -1,5 +1,6 @@
 """A rule's finding in one production trace, which may be a turn of a session. What may be missing makes it unknown."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from hajer.rules.judge import judge
 from hajer.rules.model import Call, Finding, Rule
 from hajer.spans.echoes import fold_echoes
 from hajer.spans.model import ReceivedSpan
-from hajer.spans.requests import mentioned_tools
+from hajer.spans.requests import mentioned_tools, requested_tools
 
 
 class Turn(NamedTuple):
@@ -18,14 +19,15 @@ class Turn(NamedTuple):
 
     readings: list[list[Call]]
     called: set[str]
-    # The tools that the model's messages name.
-    mentioned: set[str]
+    # The tools that the model asked for, and how many calls of each its messages show.
+    requested: set[str]
+    mentioned: Counter[str]
     gap: str | None
 
 
 def gap_of(reason: str) -> Turn:
     """Stands for turns that cannot be read."""
-    return Turn([[]], set(), set(), reason)
+    return Turn([[]], set(), set(), Counter(), reason)
 
 
 def turn_of(readings: Sequence[list[ReceivedSpan]], read_arguments: dict[str, Collection[str]]) -> Turn:
@@ -41,7 +43,10 @@ def turn_of(readings: Sequence[list[ReceivedSpan]], read_arguments: dict[str, Co
     framed = {span.tool for span in spans if FRAMEWORK in span.attributes}
     defaults = {tool: dict.fromkeys(keys, HIDDEN) for tool, keys in read_arguments.items() if tool in framed}
     calls = [calls_of(fold_echoes(each), defaults) for each in readings]
-    return Turn(calls, {name for each in calls for call in each for name in call.names}, mentioned_tools(spans), gap)
+    called = {name for each in calls for call in each for name in call.names}
+    if not gap and (stray := next((span for span in spans if span.tool and not span.parent_span_id), None)):
+        gap = f"{stray.tool} ran outside any workflow's trace, as in a thread pool; pass it the caller's context"
+    return Turn(calls, called, requested_tools(spans), mentioned_tools(spans), gap)
 
 
 def arguments_read_by(rules: Sequence[Rule]) -> dict[str, Collection[str]]:
@@ -59,6 +64,8 @@ def judge_alone(rule: Rule, turn: Turn) -> Finding | None:
     if turn.gap:
         return Finding("unknown", turn.gap)
     finding = _agreed(rule, turn, [])
+    if rule.tool in turn.requested - turn.called:
+        return _lacks_a_span(rule.tool)
     if finding.status == "not triggered" or not (rule.at_most or (rule.after and finding.status != "held")):
         unseen = finding.status == "violated" and rule.then and _unseen(rule.then, [turn])
         return unseen or finding
@@ -72,6 +79,9 @@ def judge_in_session(rule: Rule, turn: Turn, others: Sequence[Turn]) -> Finding:
     finding, turns = _agreed(rule, turn, others), [turn, *others]
     if any(other.called for other in others):
         finding = finding._replace(reason=f"counting the calls of the whole session, {finding.reason}")
+    if rule.at_most and finding.status == "held":
+        seen = sum(rule.tool in call.names for each in turns for call in each.readings[0])
+        return _lacks_a_span(rule.tool) if turn.mentioned[rule.tool] > max(seen, rule.at_most) else finding
     needed = filter(None, (rule.after, rule.then)) if finding.status == "violated" else ()
     return next(filter(None, (_unseen(tool, turns) for tool in needed)), finding)
 
@@ -93,9 +103,13 @@ def _agreed(rule: Rule, turn: Turn, others: Sequence[Turn]) -> Finding:
 
 def _unseen(tool: str, turns: Sequence[Turn]) -> Finding | None:
     if any(tool in turn.mentioned for turn in turns) and not any(tool in turn.called for turn in turns):
-        return Finding(
-            "unknown",
-            f"the model's messages have a call of {tool}, and no span does; declare the tool with @hajer.tool,"
-            " and run every turn inside hajer.session(id)",
-        )
+        return _lacks_a_span(tool)
     return None
+
+
+def _lacks_a_span(tool: str) -> Finding:
+    return Finding(
+        "unknown",
+        f"the model's messages have a call of {tool}, and no span does; declare the tool with @hajer.tool,"
+        " and run every turn inside hajer.session(id)",
+    )

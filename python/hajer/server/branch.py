@@ -107,8 +107,9 @@ def branch_of(connection: Connection, repository: Repository, declared: Declared
     for index, state in enumerate(states):
         if declared and newest and state.left_out and (run := state.latest):
             # It may have come back since the manifest was linked, which a rerun of an old commit does not show.
+            # A file that is run with -c was never a suite.
             back = run.started_at >= declared.at and (run.commit_at >= declared.at or run.place == newest.place)
-            states[index] = state._replace(retired=not back)
+            states[index] = state._replace(retired=not back or run.summary["suite"] == run.summary["config"])
     return Branch(sorted(states, key=lambda one: (one.retired, not one.latest, one.status == "passed")), newest)
 
 

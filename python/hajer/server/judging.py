@@ -99,7 +99,7 @@ def _judge(
         if turn.gap and not concerned:
             concerned = [each for each in watched if any(rule.tool in turn.called for rule in each.obligation.rules)]
         for each in concerned:
-            if turn.gap or any(rule.tool in turn.called for rule in each.obligation.rules):
+            if turn.gap or any(rule.tool in turn.called | turn.requested for rule in each.obligation.rules):
                 alone.append((trace, each, [judge_alone(rule, turn) for rule in each.obligation.rules]))
 
     undecided = {trace.id: trace for trace, _, found in alone if None in found}

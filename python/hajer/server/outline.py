@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypedDict
 
+from hajer.payload.lineage import lineage_of
 from hajer.payload.model import Payload, Result, Status
 from hajer.payload.notes import abort_cause, is_filtered, partial_reason, shard_of, suite_of
 from hajer.payload.replays import count_replayed
@@ -60,7 +61,7 @@ class Tally(NamedTuple):
 
 def summarize(payload: Payload) -> Summary:
     totals, path = totals_of([payload]), payload["config"]["path"]
-    stats, git = totals.stats(None), payload["git"]
+    stats, git, lineage = totals.stats(None), payload["git"], lineage_of(payload)
     ci = git["ci"] if git else None
     number, commit = ci["prNumber"] if ci else None, (git and git["commitSha"]) or ""
     cost = stats["cost"] if payload["stats"]["cost"] is None else payload["stats"]["cost"]
@@ -78,7 +79,8 @@ def summarize(payload: Payload) -> Summary:
         "commitSha": short(commit) or None,
         "commitUrl": _page_url(payload, "commit", "commit", commit) if _HASH.fullmatch(commit) else None,
         # CI checks out a commit, so what is dirty there is the build's doing.
-        "uncommitted": bool(git and git["dirty"] and not (ci and ci["provider"])),
+        "uncommitted": bool(git and git["dirty"] and not (ci and ci["provider"]))
+        or bool(lineage and lineage.is_unpushed),
         "pullRequest": bool(ci and (number is not None or ci["baseRef"] or ci["headRef"])),
         "prNumber": None if number is None else bounded(number),
         "prUrl": None if number is None else _page_url(payload, "pull", "merge_requests", number),

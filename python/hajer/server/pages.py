@@ -24,9 +24,17 @@ def home_page(call: Call) -> Response:
         linked = list_repositories(connection, call.access.team_id, call.number("page"), 25)
         branches = {one.id: branch_of(connection, one, declared_by(connection, one)) for one in linked.rows}
         likely = {one.id: likely_default(connection, one) for one in linked.rows if not branches[one.id].newest}
+        violated = {one.id: production_of(connection, one).violated for one in linked.rows}
         unlinked = list_runs(connection, of_team, runs.c.repository_id.is_(None), number=call.number("runs"), size=10)
     return render(
-        call.request, "home.html", call.access, linked=linked, branches=branches, likely=likely, unlinked=unlinked
+        call.request,
+        "home.html",
+        call.access,
+        linked=linked,
+        branches=branches,
+        likely=likely,
+        violated=violated,
+        unlinked=unlinked,
     )
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import re
 import socket
 
 import uvicorn
@@ -15,10 +16,10 @@ from hajer.settings import load_settings
 
 
 class _KeylessFormatter(logging.Formatter):
-    """A key reaches a logged path when, say, HAJER_API_KEY and HAJER_TEAM_ID are swapped."""
+    """A query may name a customer, and a path holds a key if HAJER_API_KEY and HAJER_TEAM_ID are swapped."""
 
     def format(self, record: logging.LogRecord) -> str:
-        return without_secrets(super().format(record))
+        return without_secrets(re.sub(r"\?\S*(?= HTTP/)", "", super().format(record)))
 
 
 def serve(host: str, port: int) -> None:

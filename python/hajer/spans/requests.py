@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -26,11 +27,14 @@ def requested_tools(spans: Iterable[ReceivedSpan]) -> set[str]:
     return names
 
 
-def mentioned_tools(spans: Iterable[ReceivedSpan]) -> set[str]:
-    """Those asked for now or in the history that the model was sent. It reads clipped messages too."""
-    messages = (span.attributes.get(f"gen_ai.{side}.messages") for span in spans for side in ("input", "output"))
-    texts = (each if isinstance(each, str) else json.dumps(each) for each in messages if each)
-    return {name for text in texts if "tool_call" in text for name in _NAME.findall(text)}
+def mentioned_tools(spans: Iterable[ReceivedSpan]) -> Counter[str]:
+    """How many calls of each tool one model call's messages show at most, history included. They may be clipped."""
+    most: Counter[str] = Counter()
+    for span in spans:
+        messages = (span.attributes.get(f"gen_ai.{side}.messages") for side in ("input", "output"))
+        texts = (each if isinstance(each, str) else json.dumps(each) for each in messages if each)
+        most |= Counter(name for text in texts if "tool_call" in text for name in _NAME.findall(text))
+    return most
 
 
 def _objects(value: object) -> list[dict[str, Any]]:
