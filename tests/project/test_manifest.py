@@ -105,3 +105,31 @@ def test_a_bad_rule_names_its_line(tmp_path, rule, message):
     with pytest.raises(HajerError) as raised:
         load(tmp_path, GOOD.replace("workflow: wf}", f"workflow: wf, rules: [\n    {rule}]}}"))
     assert f":6: obligations[0].rules[0]{message}" in str(raised.value)
+
+
+def test_merge_keys_follow_yamls_order(tmp_path):
+    text = """\
+version: 1
+obligations:
+  - &a {id: a, title: A, workflow: wf, description: first}
+  - &b {<<: *a, id: b, title: B, description: null}
+  - {id: c, <<: [*b, *a], rules: [&r {tool: refund, atMost: 1}, {<<: *r, tool: cancel}]}
+  - &d {<<: [*d, *a], id: d}
+"""
+    found = load(tmp_path, text).obligations
+    assert [one[:4] for one in found[1:]] == [("b", "B", "wf", None), ("c", "B", "wf", None), ("d", "A", "wf", "first")]
+    assert [(rule.tool, rule.at_most) for rule in found[2].rules] == [("refund", 1), ("cancel", 1)]
+    with pytest.raises(HajerError, match=r":3: obligations\[1\].workflow must be a string"):
+        load(tmp_path, text.replace("workflow: wf", "workflow: 5"))
+    with pytest.raises(HajerError, match=r":4: obligations\[1\].<< must be a mapping"):
+        load(tmp_path, text.replace("<<: *a,", "<<: a,"))
+
+
+def test_merges_and_aliases_are_never_multiplied_out(tmp_path):
+    levels = "".join(f"  - &m{n + 1} {{<<: [*m{n}, *m{n}], id: o{n}}}\n" for n in range(60))
+    with pytest.raises(HajerError, match="has over 100 keys and merges"):
+        load(tmp_path, "version: 1\nobligations:\n  - &m0 {id: a, title: A, workflow: wf}\n" + levels)
+    rule = "&r {" + ", ".join(f"k{n}: 1" for n in range(500)) + "}"
+    with pytest.raises(HajerError) as refusal:
+        load(tmp_path, f"version: 1\nobligations: [&o {{rules: [{rule}{', *r' * 49}]}}{', *o' * 499}]")
+    assert len(str(refusal.value).splitlines()) == 1000

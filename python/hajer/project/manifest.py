@@ -100,8 +100,7 @@ def load_manifest(path: Path) -> Manifest:
     )
     replay = reader.mapping(top["replay"], "replay", (), ("ignore",)) if "replay" in top else {}
     ignored = [_pattern(reader, node, where) for where, node in reader.items(replay, "ignore", 100, "replay")]
-    if reader.problems:
-        raise HajerError("\n".join(message for _, message in sorted(reader.problems)))
+    reader.raise_problems()
     return Manifest(path, suites, obligations, tools, answers, ignored)
 
 

@@ -4,10 +4,14 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from hajer.errors import HajerError
+
 if TYPE_CHECKING:
     import yaml
 
 ID_PATTERN = re.compile("[A-Za-z0-9][A-Za-z0-9._-]{0,127}")
+# Aliases can repeat a mapping thousands of times, so the work on each is bounded.
+_MOST_KEYS, _MOST_PROBLEMS = 100, 1000
 Entry = dict[str, "yaml.Node"]
 
 
@@ -22,6 +26,12 @@ class Reader:
     def problem(self, node: "yaml.Node", key: str, message: str) -> None:
         line = node.start_mark.line + 1
         self.problems.append((line, f"{self.path}:{line}: {key.lstrip('.') or 'the file'} {message}"))
+        if len(self.problems) >= _MOST_PROBLEMS:
+            self.raise_problems()
+
+    def raise_problems(self) -> None:
+        if self.problems:
+            raise HajerError("\n".join(message for _, message in sorted(self.problems)))
 
     def mapping(self, node: "yaml.Node", where: str, required: tuple[str, ...], optional: tuple[str, ...]) -> Entry:
         known = ", ".join(required + optional)
@@ -29,18 +39,44 @@ class Reader:
             self.problem(node, where, f"must be a mapping with the keys {known}")
             return {}
         entry: Entry = {}
-        for key, value in node.value:
-            name = key.value if isinstance(key.value, str) else "?"
+        for name, (key, value) in self._pairs(node, where).items():
             if name not in required + optional:
                 self.problem(key, f"{where}.{name}", f"is not a known key; the keys are {known}")
-            elif name in entry:
-                self.problem(key, f"{where}.{name}", "is given twice; keep one")
             elif not value.tag.endswith(":null"):
                 entry[name] = value
         for name in required:
             if name not in entry:
                 self.problem(node, f"{where}.{name}", "is required")
         return entry
+
+    def _pairs(self, node: "yaml.Node", where: str) -> dict[str, tuple["yaml.Node", "yaml.Node"]]:
+        """Its own keys win over those merged in with `<<`, and an earlier merge over a later one."""
+        pairs: dict[str, tuple[yaml.Node, yaml.Node]] = {}
+        waiting, seen, room = [node], set(), _MOST_KEYS
+        while waiting:
+            if (source := waiting.pop()) in seen:
+                continue
+            seen.add(source)
+            if not source.tag.endswith(":map"):
+                self.problem(source, f"{where}.<<", "must be a mapping or a list of them, such as *name")
+                continue
+            own: set[str] = set()
+            merged: list[yaml.Node] = []
+            for key, value in source.value:
+                name = key.value if isinstance(key.value, str) else "?"
+                if key.tag.endswith(":merge"):
+                    merged += value.value if value.tag.endswith(":seq") else [value]
+                elif name in own:
+                    self.problem(key, f"{where}.{name}", "is given twice; keep one")
+                else:
+                    own.add(name)
+                    pairs.setdefault(name, (key, value))
+                if (room := room - 1) < len(merged):
+                    self.problem(node, where, f"has over {_MOST_KEYS} keys and merges; write it out more simply")
+                    return pairs
+            room -= len(merged)
+            waiting += reversed(merged)
+        return pairs
 
     def items(self, top: Entry, key: str, most: int, within: str = "") -> list[tuple[str, "yaml.Node"]]:
         node = top.get(key)
