@@ -3,12 +3,14 @@
 import gc
 import importlib
 import io
+import signal
 import sys
 from typing import Any
 
 import click
 
 from hajer._version import __version__
+from hajer.cli import exit_at_once
 from hajer.errors import HajerError
 
 # Each name is a module of this package with a click command called `command`.
@@ -70,6 +72,8 @@ def _report(ctx: click.Context, message: str) -> None:
 @click.version_option(__version__, message="hajer %(version)s")
 def hajer() -> None:
     """Trace-graded evals for LLM agents."""
+    if signal.getsignal(signal.SIGINT) is exit_at_once:  # The subcommand has loaded.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def main() -> None:
