@@ -56,6 +56,11 @@ def asserting(reason, kind="contains", passed=False):
     return {"assertions": [assertion], "error": None if passed else reason}
 
 
+def ungraded(test_id, **keys):
+    reason = "[E_NOT_GRADED] not graded, since the grader gave no verdict: API error: 503"
+    return rows(test_id, "F", **asserting(reason, "not-llm-rubric") | keys)
+
+
 def hostile_run(letter="F", text=HOSTILE):
     """A run with the text wherever a user's or a model's words can go."""
     keys = calling(text, arguments=text, components=[text]) | asserting(text, text, letter == "P")

@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from model_servers import model_server
 from projects import EXAMPLE, case
 
 OK = {"type": "equals", "value": "ok"}
@@ -126,3 +127,42 @@ def test_merged_repeats_line_up_from_the_payloads_alone(project):
         ("unchanged", 3, 3),
         ("regressed", 3, 6),
     ]
+
+
+def test_a_maximum_that_is_newly_exceeded_regresses_and_a_missed_minimum_is_noise(project):
+    counts = {
+        "trajectory:tool-used": {"name": "cancel_order"},
+        "trajectory:step-count": {"type": "tool", "pattern": "cancel_order"},
+        "trace-span-count": {"pattern": "execute_tool cancel_order"},
+    }
+    limits = {"max": {"min": 0, "max": 1}, "range": {"min": 1, "max": 1}, "min": {"min": 1, "max": 3}}
+    tests = [
+        case(f"{name} {kind}", {"type": kind, "value": value | limit})
+        for kind, value in counts.items()
+        for name, limit in limits.items()
+    ]
+    tests.append(
+        case("exact", {"type": "trajectory:tool-sequence", "value": {"mode": "exact", "steps": ["cancel_order"]}})
+    )
+    body = """
+    strays = "STRAY" in os.environ and prompt not in seen
+    seen.add(prompt)
+    for _ in range(1 if not strays else 0 if prompt.startswith("min") else 2):
+        cancel_order()
+    """
+    project.provider(body, setup="import os\nseen = set()")
+    project.suite(*tests)
+    base, head = (project.run("--repeat", 2, "-j", 1, env=env) for env in ({}, {"STRAY": "1"}))
+    assert (base.code, head.payload["stats"]["failed"]) == (0, len(tests))
+    compared = json.loads(project.run(base.paths[0], "--json", command="compare").out)["tests"]
+    assert {test["testCaseId"]: test["noise"] for test in compared} == {id: id.startswith("min") for id in head.by_id}
+    assert all(test["noise"] != (test["change"] == "regressed") for test in compared)
+
+
+def test_an_outage_reads_as_not_graded_inside_a_set_too(project):
+    rubric = {"type": "llm-rubric", "value": "x"}
+    tests = [case("alone", rubric), case("set", {"type": "assert-set", "threshold": 0.9, "assert": [rubric]})]
+    project.suite(*tests, case("both", rubric, OK), providers=["echo"])
+    with model_server(400) as server:
+        out = project.run(env=server.env).out
+    assert all(line in out for line in ("NOT GRADED alone", "NOT GRADED set", "FAILED both", "2 results not graded"))

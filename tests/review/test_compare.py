@@ -1,3 +1,4 @@
+import json
 from itertools import combinations
 
 import pytest
@@ -5,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hajer.errors import HajerError
-from hajer.review.changes import explanations, notable, remarks, usage_means
+from hajer.review.changes import blockers, explanations, notable, remarks, usage_means
 from hajer.review.compare import compare_runs
 from hajer.review.significance import chance_of_drop
-from review_cases import calling, detail, rows, run_of, shard
+from review_cases import asserting, calling, detail, rows, run_of, shard
 
 
 def changes(base, head):
@@ -151,7 +152,6 @@ def test_two_runs_of_a_suite_on_one_side_are_refused():
         (calling("find", "status") | {"spans": []}, calling("find") | {"spans": []}, ["no longer calls status"]),
         (calling("find"), calling("find", "find"), ["calls find 2 times, was 1"]),
         (calling("a", "b"), calling("b", "a"), ["calls tools in another order: b, a (was a, b)"]),
-        (calling("a", arguments="1"), calling("a", arguments="2"), ["calls a with other arguments"]),
         (calling(components=["cmp_a"]), calling(), ["no longer runs cmp_a"]),
         (calling("a", "a"), calling("a", "a") | {"spans": []}, []),
         (calling("a"), {"spanSummary": None}, []),
@@ -197,9 +197,90 @@ def test_described_variants_pair_by_description_when_their_number_changes():
     assert changes(described(x="P", y="F"), described(y="F", x="P", z="P")) == [("a", "unchanged")]
 
 
-def test_failures_with_no_base_are_pointed_out():
-    comparison = compare_runs([run_of(column("old", 0, "P"))], [run_of(column("new", 0, "F"))])
-    assert comparison.notes == ["1 added test did not pass; with no base, that is no regression"]
+@pytest.mark.parametrize(
+    ("letters", "failed"), [("P", False), ("F", True), ("E", True), ("PPPPF", False), ("PFFFF", True)]
+)
+def test_a_new_or_renamed_test_is_held_to_a_clean_record(letters, failed):
+    for base in ([], [run_of(rows("old", "P"))]):
+        comparison = compare_runs(base, [run_of(rows("new", letters), len(letters))])
+        assert (comparison.tests[0].change, comparison.failed) == ("added", failed)
+        assert blockers(comparison) == ["1 added test did not pass"] * failed
+
+
+@pytest.mark.parametrize(
+    ("kind", "reason", "regresses"),
+    [
+        ("not-trajectory:tool-used", "Forbidden tool(s) were used: cancel", True),
+        ("not-contains", 'Expected output to not contain "secret"', True),
+        ("hajer:rule", "Rule 1 of 1 is violated", True),
+        ("contains", 'Expected output to contain "shipped"', False),
+    ],
+)
+def test_a_prohibition_that_newly_fails_once_regresses(kind, reason, regresses):
+    broke = rows("a", "F", **asserting(reason, kind))
+    clean, flaky, once = (
+        run_of(rows("a", "PPP") + last, 5) for last in (rows("a", "PP"), rows("a", "FF"), rows("a", "F") + broke)
+    )
+    for base in ([clean], [flaky], []):
+        comparison = compare_runs(base, [once])
+        assert comparison.failed == regresses
+        assert not regresses or explanations(comparison.tests[0]) == [f"{kind}: {reason}"]
+    assert not compare_runs([once], [run_of(rows("a", "PPP") + broke * 2, 5)]).failed
+
+
+def test_a_prohibition_is_new_for_each_variant_and_not_where_a_pass_tolerated_it():
+    [broke] = rows("a", "F", **asserting("used", "not-trajectory:tool-used"))
+    [passed] = rows("a", "P")
+    base = run_of([broke, passed] * 5, 5)
+    assert changes(base, run_of([broke, passed] * 4 + [broke, broke], 5)) == [("a", "regressed")]
+    assert changes(run_of([passed]), run_of([broke | {"outcome": "passed"}])) == [("a", "unchanged")]
+
+
+def refunding(*calls, other=()):
+    """A row that calls refund with each of these arguments, or amounts."""
+    keys = calling(*["refund"] * len(calls), *other)
+    for span, call in zip(keys["spans"], calls, strict=False):
+        text = call if isinstance(call, str) else json.dumps(call if isinstance(call, dict) else {"amount": call})
+        span["attributes"]["gen_ai.tool.call.arguments"] = text
+    return rows("a", "P", **keys)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        (refunding(10, 50), refunding(10, 5000), ["calls refund with amount: 50 → 5000"]),
+        (refunding(50, 50), refunding(50, 5000), ["calls refund with amount: 50 → 5000"]),
+        (refunding(50), refunding(5000, other=["notify"]), ["calls refund with amount: 50 → 5000"]),
+        (refunding(10, 50), refunding(50, 10), []),
+        (refunding({"a": 1, "b": 2}), refunding({"b": 2, "a": 1}), []),
+        (
+            refunding({"id": "A", "amount": 1}, {"id": "B", "amount": 2}),
+            refunding({"id": "C", "amount": 7}, {"id": "B", "amount": 3}, {"id": "A", "amount": 1}),
+            ["calls refund with amount: 2 → 3", 'also calls refund with amount: 7, id: "C"'],
+        ),
+        (refunding(1, 2), refunding(2), ["no longer calls refund with amount: 1"]),
+        (
+            refunding({"items": [{"n": 1}]}),
+            refunding({"items": [{"n": "1"}], "force": True}),
+            ['calls refund with items[0].n: 1 → "1"', "calls refund with force: (none) → true"],
+        ),
+        (
+            refunding("x" * 200 + "a"),
+            refunding("x" * 200 + "b"),
+            [f"calls refund with arguments: …{'x' * 20}a → …{'x' * 20}b"],
+        ),
+        (
+            refunding({"amount": 50, "note": "a"}) + refunding({"amount": 50, "note": "b"}),
+            refunding({"amount": 50, "note": "c"}) + refunding({"amount": 5000, "note": "d"}),
+            ["calls refund with amount: 50 → 5000 (in 1 of 2 results)"],
+        ),
+        (refunding(50) + refunding(60), refunding(60) * 2, []),
+        (refunding(50) + refunding(60), refunding(5000) * 2, ["calls refund with amount: 50 → 5000"]),
+    ],
+)
+def test_calls_are_lined_up_and_their_changed_arguments_shown(before, after, expected):
+    comparison = compare_runs([run_of(before, len(before))], [run_of(after, len(after))])
+    assert [line for line in comparison.tests[0].trajectory if ": " in line] == expected
 
 
 def test_a_test_is_named_by_provider_only_in_a_suite_that_has_several():

@@ -14,6 +14,7 @@ from hajer.payload.notes import abort_note, repeat_note
 from hajer.payload.replays import replayed_notes
 from hajer.project.manifest import Manifest, Suite
 from hajer.server.history import WINDOW
+from review_cases import ungraded
 from server.platform_process import make_git, make_run
 from server.test_default_branch import PULL_REQUEST, TESTS, covering, latest, obligations, section, strips
 
@@ -170,3 +171,17 @@ def test_history_says_since_when_a_test_fails_and_is_searched(team):
         assert said in shown
     assert f'href="https://github.com/acme/shop/commit/{sha(28)}"' in section(team, "tests")
     assert [test for test, _ in strips(team, query="?q=reFUND")] == ["Refund"]
+
+
+def test_a_graders_outage_is_no_failing_obligation_and_no_flip(team):
+    for number in range(1, 5):
+        run = covering(**on(number))
+        if number % 2 == 0:
+            [result] = run["results"]
+            [outage] = ungraded(result["testCaseId"], obligationIds=result["obligationIds"])
+            run = make_run([outage], **on(number))
+        team.upload(run)
+    page = team.page(TESTS)
+    assert 'class="badge not graded">not graded<' in section(team, "obligations") and "0 of 1" in words(page)
+    assert page.count('<a class="cell not graded"') == 2 and "No test went back and forth" in page
+    assert hero(team)[0] == "failed" and "[E_NOT_GRADED]" in page and "Failing since" not in page

@@ -21,8 +21,9 @@ _MOST_OF_A_KIND = 50
 def command(base_name: str, head_name: str | None, as_json: bool) -> None:
     """Say what changed from BASE to HEAD.
 
-    Exits 1 on a regression, an aborted head, or an obligation that lost its last test. The BASE `platform:default`
-    is the platform's run of each suite on the default branch's newest commit.
+    Exits 1 on a regression, a new test that fails, a test that was not graded, an aborted head, or an obligation that
+    lost its last test. The BASE `platform:default` is the platform's run of each suite on the default branch's newest
+    commit.
     """
     head = load_runs([] if head_name is None else [head_name])
     base = load_base(base_name, head)
@@ -67,14 +68,16 @@ def _side(side: Side | None) -> dict[str, Any] | None:
 
 
 def _document(comparison: Comparison) -> dict[str, Any]:
-    # Readers of the JSON know five kinds of change, so "not run" is a flag on `removed`.
-    kinds = ["removed" if test.change == "not run" else test.change for test in comparison.tests]
+    kinds = [test.documented_change for test in comparison.tests]
     return {
         "tests": [
             {
                 "testCaseId": test.id,
                 "change": kind,
                 "notRun": test.change == "not run",
+                "notGraded": test.change == "not graded",
+                "failsAsNew": test.fails_as_new,
+                "newlyBroken": test.broken,
                 "suite": test.suite,
                 "provider": test.provider,
                 "prompt": test.prompt,
@@ -87,7 +90,7 @@ def _document(comparison: Comparison) -> dict[str, Any]:
             for test, kind in zip(comparison.tests, kinds, strict=True)
         ],
         "failed": comparison.failed,
-        "counts": {change: kinds.count(change) for change in CHANGES if change != "not run"},
+        "counts": {change: kinds.count(change) for change in CHANGES[:5]},
         "lostObligations": comparison.lost_obligations,
         "abortedSuites": comparison.aborted,
         "means": {measure.key: {"base": old, "head": new} for measure, old, new in changes.usage_means(comparison)},

@@ -56,15 +56,18 @@ def command(names: tuple[str, ...], bar: float | None, allow_partial: bool, as_j
 
 
 def _lines(coverage: Coverage) -> list[str]:
-    lines = table([(one.status, one.id, one.title or "", _why(one)) for one in coverage.obligations], use_color())
+    lines = table([(one.state, one.id, one.title or "", _why(one)) for one in coverage.obligations], use_color())
     if gaps := [f"{title}: {one_line(some(names, 50), 4000)}" for title, names in coverage_gaps(coverage)]:
         lines += ["", *gaps] if lines else gaps
     return [*lines, *[""] * bool(lines), f"coverage: {one_line(coverage_phrase(coverage), 600)}"]
 
 
 def _why(obligation: ObligationCoverage) -> str:
-    if failing := [test.id for test in obligation.tests if not test.passed]:
+    ungraded = dict.fromkeys(obligation.ungraded)
+    if failing := [test.id for test in obligation.tests if not test.passed and test not in ungraded]:
         return f"{len(failing):,} of {counted(len(obligation.tests), 'test')} failing: {some(failing)}"
+    if names := [test.id for test in ungraded]:
+        return f"{len(names):,} of {counted(len(obligation.tests), 'test')} not graded: {some(names)}"
     if obligation.status == "untested" and obligation.unasserted:
         return f"no assertions in {some([test.id for test in obligation.unasserted])}"
     if obligation.status == "untested" and obligation.never_held:
@@ -81,6 +84,7 @@ def _document(coverage: Coverage, runs: list[Run]) -> dict[str, Any]:
             {
                 "id": one.id,
                 "status": one.status,
+                "notGraded": one.state == "not graded",
                 "title": one.title,
                 "workflow": one.workflow,
                 "tests": tests(one.tests),
@@ -90,7 +94,8 @@ def _document(coverage: Coverage, runs: list[Run]) -> dict[str, Any]:
         ],
         "verified": coverage.number("verified"),
         "failing": coverage.number("failing"),
-        "untested": coverage.number("untested"),
+        "untested": coverage.number("untested") + coverage.number("not graded"),
+        "notGraded": coverage.number("not graded"),
         "percent": coverage.percent,
         "partial": bool(coverage.partial),
         "partialSuites": [one._asdict() for one in coverage.partial],

@@ -3,13 +3,15 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from hajer.payload.grading import NOT_GRADED, is_not_graded, verdict_of
 from hajer.payload.model import Provider
 from hajer.review.compare import CHANGES, Comparison, Side, TestChange
 from hajer.review.phrases import namer
 from hajer.review.problems import reasons_of
 from hajer.review.significance import METHOD
+from hajer.text import counted
 
-_ORDER = ("regressed", "fixed", "noise", "changed", "added", "removed")
+_ORDER = ("regressed", "not graded", "fixed", "noise", "changed", "added", "removed")
 
 
 class Entry(NamedTuple):
@@ -54,13 +56,13 @@ def notable(comparison: Comparison) -> list[Entry]:
         if kind in _ORDER:
             name = namers[test.suite](test.id, test.provider, test.prompt)
             entries.append(Entry(kind, f"{test.suite}/{name}" if len(namers) > 1 else name, test))
-    return sorted(entries, key=lambda entry: _ORDER.index(entry.kind))
+    return sorted(entries, key=lambda entry: (_ORDER.index(entry.kind), not entry.test.fails_as_new))
 
 
 def outcome_move(test: TestChange) -> str:
     """Such as `passed → failed` or `5/5 → 4/5 (p = 0.5)`."""
     move = " → ".join(
-        (side.results[0]["outcome"] if len(side.results) == 1 else f"{side.passes}/{len(side.results)}")
+        (verdict_of(side.results[0]) if len(side.results) == 1 else f"{side.passes}/{len(side.results)}")
         + (" (replayed)" if side.replayed else "")
         for side in (test.base, test.head)
         if side
@@ -72,8 +74,9 @@ def explanations(test: TestChange) -> list[str]:
     """Why it fails now, what it does differently, and what it costs."""
     if not test.head:
         return []
-    failed = next((result for result in test.head.results if result["outcome"] != "passed"), None)
-    lines = (reasons_of(failed)[:1] if failed else []) + test.trajectory
+    unpassed = [result for result in test.head.results if result["outcome"] != "passed"]
+    failed = min(unpassed, key=lambda result: is_not_graded(result) != (test.change == "not graded"), default=None)
+    lines = [*(test.broken or (reasons_of(failed) if failed else []))[:1], *test.trajectory]
     for measure in MEASURES if test.base else ():
         old, new = measure.read(test.base or test.head), measure.read(test.head)
         if old is not None and new is not None and abs(new - old) > max(measure.floor, abs(old) / 5):
@@ -108,14 +111,19 @@ def remarks(comparison: Comparison) -> list[str]:
 def blockers(comparison: Comparison) -> list[str]:
     """What fails the comparison besides regressions."""
     lost = [f"obligation {obligation} lost its last test" for obligation in comparison.lost_obligations]
-    return [f"the head run of suite {suite} was aborted" for suite in comparison.aborted] + lost
+    lines = [f"the head run of suite {suite} was aborted" for suite in comparison.aborted] + lost
+    if new := sum(test.fails_as_new for test in comparison.tests):
+        lines.append(f"{counted(new, 'added test')} did not pass")
+    if ungraded := len(comparison.having("not graded")):
+        lines.append(f"{counted(ungraded, 'test')} not graded {NOT_GRADED}; run again once the grader answers")
+    return lines
 
 
 def change_counts(comparison: Comparison) -> str:
     noise = sum(test.noise for test in comparison.tests)
-    *always, not_run = (f"{len(comparison.having(change))} {change}" for change in CHANGES)
-    counts = ", ".join(always) + (f" ({noise} within noise)" if noise else "")
-    return f"{counts}, {not_run}" if comparison.having("not run") else counts
+    counts = [f"{len(comparison.having(change))} {change}" for change in CHANGES]
+    always = ", ".join(counts[:5]) + (f" ({noise} within noise)" if noise else "")
+    return ", ".join([always, *(count for count in counts[5:] if not count.startswith("0"))])
 
 
 def _move(measure: Measure, old: float, new: float) -> str:

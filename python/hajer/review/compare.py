@@ -1,22 +1,27 @@
 """Two sets of runs lined up test by test. Their payloads are enough."""
 
-from itertools import chain
+from collections.abc import Sequence
+from itertools import chain, zip_longest
 from typing import Literal, NamedTuple
 
 from hajer.errors import HajerError
 from hajer.payload.model import Payload, Provider, Result
 from hajer.payload.notes import partial_reason, repeats_of, shard_of, suite_of
 from hajer.payload.replays import count_replayed
+from hajer.review.arguments import argument_changes, shortened
 from hajer.review.coverage import Coverage, ObligationCoverage, evidence_of, obligations_of
 from hajer.review.flakiness import Test, Variant, group_tests, is_unnamed
 from hajer.review.lineup import line_up
+from hajer.review.prohibitions import newly_broken
 from hajer.review.run import Run
 from hajer.review.significance import chance_of_drop, is_drop
 from hajer.review.trajectory import trajectory_changes
 from hajer.text import counted
 
-Change = Literal["regressed", "fixed", "unchanged", "added", "removed", "not run"]
-CHANGES: tuple[Change, ...] = ("regressed", "fixed", "added", "removed", "unchanged", "not run")
+Change = Literal["regressed", "fixed", "unchanged", "added", "removed", "not run", "not graded"]
+CHANGES: tuple[Change, ...] = ("regressed", "fixed", "added", "removed", "unchanged", "not run", "not graded")
+# A variant of the head, after its base if it has one.
+_Pair = tuple[Variant | None, Variant]
 
 
 class Side(NamedTuple):
@@ -57,6 +62,17 @@ class TestChange(NamedTuple):
     noise: bool
     p_value: float | None
     trajectory: list[str]
+    # The reasons of the rules and prohibitions that newly fail.
+    broken: Sequence[str] = ()
+    # Whether an added test would have regressed from a clean record.
+    fails_as_new: bool = False
+
+    @property
+    def documented_change(self) -> Change:
+        """For programs, which know five kinds."""
+        if self.change == "not graded":
+            return "unchanged" if self.base else "added"
+        return "removed" if self.change == "not run" else self.change
 
 
 class Comparison(NamedTuple):
@@ -73,7 +89,8 @@ class Comparison(NamedTuple):
     @property
     def failed(self) -> bool:
         """Whether the head should be held back."""
-        return bool(self.aborted or self.lost_obligations or self.having("regressed"))
+        held = (test.fails_as_new or test.change in ("regressed", "not graded") for test in self.tests)
+        return bool(self.aborted or self.lost_obligations or any(held))
 
 
 def compare_runs(base: list[Run], head: list[Run]) -> Comparison:
@@ -84,7 +101,6 @@ def compare_runs(base: list[Run], head: list[Run]) -> Comparison:
     for suite in new | old:
         tests += _compare_suite(suite, old.get(suite), new.get(suite))
         notes += _notes(suite, old.get(suite), new.get(suite))
-    notes += _unjudged(tests)
     aborted = [suite for suite, run in new.items() if _is_aborted(run.payload)]
     return Comparison(tests, _lost_obligations(tests), aborted, notes)
 
@@ -126,12 +142,6 @@ def _is_aborted(payload: Payload) -> bool:
     return payload["status"] == "aborted" or not (payload["results"] or shard_of(payload))
 
 
-def _unjudged(tests: list[TestChange]) -> list[str]:
-    """After a provider, suite or test is renamed, a failure has nothing to regress from."""
-    failing = sum(1 for test in tests if test.head and not test.base and test.head.passes < len(test.head.results))
-    return [f"{counted(failing, 'added test')} did not pass; with no base, that is no regression"] if failing else []
-
-
 def _notes(suite: str, base_run: Run | None, head_run: Run | None) -> list[str]:
     if base_run is None or head_run is None:
         return [f"suite {suite} has no {'base' if head_run else 'head'} run"]
@@ -157,20 +167,36 @@ def _compare_suite(suite: str, base: Run | None, head: Run | None) -> list[TestC
     partners, waiting = line_up(old, old_rows, new, new_rows), dict(enumerate(old))
     changes = []
     for index, test in enumerate(new):
-        after = _side(test, new_rows)
         earlier = waiting.pop(partners.get(index, -1), None)
-        if earlier is None:
-            changes.append(TestChange(suite, *test[:3], "added", None, after, False, None, []))
-            continue
-        before = _side(earlier, old_rows)
-        change, noise, p_value = _verdict(_pairs(earlier.variants, old_rows, test.variants, new_rows))
-        trajectory = trajectory_changes(before.results, after.results)
-        changes.append(TestChange(suite, *test[:3], change, before, after, noise, p_value, trajectory))
+        changes.append(_compare_test(suite, earlier, old_rows, test, new_rows))
     # A partial head cannot tell which of the tests that it left out still exist.
     absent: Change = "not run" if head and partial_reason(head.payload) else "removed"
     for test in waiting.values():
         changes.append(TestChange(suite, *test[:3], absent, _side(test, old_rows), None, False, None, []))
     return changes
+
+
+def _compare_test(
+    suite: str, old: Test | None, old_rows: list[Result], new: Test, new_rows: list[Result]
+) -> TestChange:
+    pairs = _pairs(old.variants if old else [], old_rows, new.variants, new_rows)
+    rows = [
+        ([old_rows[row] for row in was.rows] if was else [], [new_rows[row] for row in now.rows]) for was, now in pairs
+    ]
+    broken = [reason for pair in rows for reason in newly_broken(*pair)]
+    graded = [(was.without(old.ungraded) if old and was else None, now.without(new.ungraded)) for was, now in pairs]
+    change, noise, p_value = ("regressed", False, None) if broken else _verdict(graded)
+    if change != "regressed" and new.ungraded:
+        change, noise, p_value = "not graded", False, None
+    after = _side(new, new_rows)
+    if old is None:
+        kind: Change = "not graded" if change == "not graded" else "added"
+        return TestChange(suite, *new[:3], kind, None, after, False, None, [], broken, change == "regressed")
+    before = _side(old, old_rows)
+    trajectory = trajectory_changes(before.results, after.results)
+    if len(old.variants) == len(new.variants):  # Otherwise a pair may have had different vars.
+        trajectory += shortened([sentence for pair in rows for sentence in argument_changes(*pair)])
+    return TestChange(suite, *new[:3], change, before, after, noise, p_value, trajectory, broken)
 
 
 def _grouped(run: Run | None, detailed: bool) -> tuple[list[Test], list[Result]]:
@@ -182,9 +208,7 @@ def _side(test: Test, results: list[Result]) -> Side:
     return Side([results[row] for row in test.rows], test.passes, live)
 
 
-def _pairs(
-    old: list[Variant], old_rows: list[Result], new: list[Variant], new_rows: list[Result]
-) -> list[tuple[Variant, Variant]]:
+def _pairs(old: list[Variant], old_rows: list[Result], new: list[Variant], new_rows: list[Result]) -> list[_Pair]:
     """A payload has no vars, so only a description can tell one variant from another."""
     if len(old) == len(new) == 1:
         return [(old[0], new[0])]
@@ -202,17 +226,20 @@ def _by_description(variants: list[Variant], results: list[Result]) -> dict[str 
     return found
 
 
-def _paired(old: list[Variant], new: list[Variant]) -> list[tuple[Variant, Variant]]:
+def _paired(old: list[Variant], new: list[Variant]) -> list[_Pair]:
     """By place, or worst with worst when their number changed."""
     if len(old) != len(new):
         old, new = (sorted(side, key=lambda variant: variant.rate) for side in (old, new))
-        # A new variant is held to a clean record, so that its failure counts.
-        old += [variant._replace(passes=len(variant.rows)) for variant in new[len(old) :]]
-    return list(zip(old, new, strict=False))
+    return list(zip_longest(old[: len(new)], new))
 
 
-def _verdict(pairs: list[tuple[Variant, Variant]]) -> tuple[Change, bool, float | None]:
-    moves = [(*old.sample, *new.sample) for old, new in pairs if old.rate != new.rate]
+def _verdict(pairs: list[_Pair]) -> tuple[Change, bool, float | None]:
+    """A variant with no graded row in the base is held to a clean record, so that its failure counts."""
+    moves = []
+    for base, new in pairs:
+        old = base if base and base.rows else new._replace(passes=len(new.rows))
+        if new.rows and old.rate != new.rate:
+            moves.append((*old.sample, *new.sample))
     if not moves:
         return "unchanged", False, None
     backwards = [(move[2], move[3], move[0], move[1]) for move in moves]

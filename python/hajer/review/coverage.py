@@ -6,13 +6,15 @@ from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from hajer.payload.findings import RULE, findings_of
+from hajer.payload.grading import is_not_graded
 from hajer.payload.model import Result
 from hajer.payload.notes import partial_reason, shard_of, suite_of
 from hajer.project.manifest import Manifest, Obligation
 from hajer.review.run import Run
 from hajer.review.steps import tool_name
 
-ObligationStatus = Literal["verified", "failing", "untested"]
+ObligationStatus = Literal["verified", "failing", "not graded", "untested"]
+STATUSES = ("failing", "not graded", "untested", "verified")
 _TestKey = tuple[str, str]
 # The engine's reasons name the expected tools first, and then all that ran.
 _OBSERVED = re.compile(r"\b(?:Actual tools:|but actual tools were|Observed args:|Args:|Matches:)")
@@ -23,6 +25,7 @@ class Evidence(NamedTuple):
 
     passed: bool
     asserted: bool
+    graded: bool = True
 
     @property
     def covers(self) -> bool:
@@ -44,11 +47,18 @@ class ObligationCoverage(NamedTuple):
     id: str
     title: str | None
     workflow: str | None
-    status: ObligationStatus
+    state: ObligationStatus
     tests: list[CoveringTest]
     unasserted: list[CoveringTest]
     # The numbers of its rules that held in no test.
     never_held: Sequence[int] = ()
+    # Those of its tests that were not graded.
+    ungraded: Sequence[CoveringTest] = ()
+
+    @property
+    def status(self) -> ObligationStatus:
+        """For readers that know three."""
+        return "untested" if self.state == "not graded" else self.state
 
 
 class PartialSuite(NamedTuple):
@@ -69,7 +79,7 @@ class Coverage(NamedTuple):
     partial: list[PartialSuite]
 
     def number(self, status: ObligationStatus) -> int:
-        return sum(obligation.status == status for obligation in self.obligations)
+        return sum(obligation.state == status for obligation in self.obligations)
 
     @property
     def percent(self) -> float | None:
@@ -80,7 +90,7 @@ class Coverage(NamedTuple):
 def evidence_of(result: Result, obligation: str) -> Evidence:
     """Of a result that names the obligation. Another obligation's rules say nothing about it."""
     asserted = any(one["type"] != RULE or one["metric"] == obligation for one in result["assertions"])
-    return Evidence(result["outcome"] == "passed", asserted)
+    return Evidence(result["outcome"] == "passed", asserted, not is_not_graded(result))
 
 
 def obligations_of(result: Result) -> list[str]:
@@ -125,8 +135,10 @@ class Gathered:
 
 def obligation_status(evidence: Iterable[Evidence]) -> ObligationStatus:
     """The status of an obligation, given every test that bears on it."""
-    passes = [item.passed for item in evidence if item.covers]
-    return "untested" if not passes else "verified" if all(passes) else "failing"
+    covering = [item for item in evidence if item.covers]
+    if unpassed := [item for item in covering if not item.passed]:
+        return "failing" if any(item.graded for item in unpassed) else "not graded"
+    return "verified" if covering else "untested"
 
 
 def measure_coverage(
@@ -185,13 +197,17 @@ def _obligation(obligation_id: str, title: str | None, workflow: str | None, gat
     tests = gathered.tests(obligation_id)
     covering: list[CoveringTest] = []
     unasserted: list[CoveringTest] = []
+    ungraded: list[CoveringTest] = []
     for (suite, test_id), evidence in tests.items():
         status = obligation_status(evidence)
-        (unasserted if status == "untested" else covering).append(CoveringTest(suite, test_id, status != "failing"))
+        test = CoveringTest(suite, test_id, status in ("verified", "untested"))
+        (unasserted if status == "untested" else covering).append(test)
+        if status == "not graded":
+            ungraded.append(test)
     status = obligation_status(set().union(*tests.values()))
     numbers = range(1, gathered.rules.get(obligation_id, 0) + 1)
     never_held = [number for number in numbers if number not in gathered.held[obligation_id]]
-    return ObligationCoverage(obligation_id, title, workflow, status, covering, unasserted, never_held)
+    return ObligationCoverage(obligation_id, title, workflow, status, covering, unasserted, never_held, ungraded)
 
 
 def _components(results: list[Result]) -> tuple[list[str], list[str], list[str]]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Iterator
 from typing import Literal, NamedTuple
 
 from hajer.payload.findings import has_failed_rule
+from hajer.payload.grading import is_not_graded
 from hajer.payload.model import Payload, Provider, Result
 from hajer.payload.notes import repeats_of
 from hajer.payload.replays import Replayed
@@ -12,6 +13,7 @@ from hajer.project.details import ResultDetails
 from hajer.review.layout import noted_variants
 
 Stability = Literal["passed", "flaky", "failing"]
+STATES = ("failing", "not graded", "flaky", "passed")
 # A provider's id and label, and promptIdx.
 _Column = tuple[str, str | None, int]
 
@@ -23,6 +25,12 @@ class Variant(NamedTuple):
     passes: int
     # Those of the rows that rest on recorded model calls.
     replayed: frozenset[int] = frozenset()
+
+    def without(self, ungraded: frozenset[int]) -> "Variant":
+        """It may be left with no rows."""
+        if not ungraded:
+            return self
+        return Variant([row for row in self.rows if row not in ungraded], self.passes, self.replayed - ungraded)
 
     @property
     def sample(self) -> tuple[int, int]:
@@ -46,6 +54,8 @@ class Test(NamedTuple):
     prompt: int
     variants: list[Variant]
     position: int | None = None
+    # The rows whose grader gave no verdict.
+    ungraded: frozenset[int] = frozenset()
 
     @property
     def rows(self) -> list[int]:
@@ -58,6 +68,22 @@ class Test(NamedTuple):
     @property
     def replayed(self) -> frozenset[int]:
         return frozenset().union(*(variant.replayed for variant in self.variants))
+
+    @property
+    def worst(self) -> Variant:
+        return min(self.variants, key=lambda variant: (STATES.index(self._state_of(variant)), variant.rate))
+
+    @property
+    def state(self) -> str:
+        """One of STATES. Unlike `stability`, it takes no row that was not graded for a failure."""
+        return self._state_of(self.worst)
+
+    def _state_of(self, variant: Variant) -> str:
+        if variant.passes == len(variant.rows):
+            return "passed"
+        if variant.passes == len(variant.without(self.ungraded).rows):
+            return "not graded"
+        return "flaky" if variant.rate else "failing"
 
     @property
     def stability(self) -> Stability:
@@ -109,6 +135,8 @@ def group_tests(payload: Payload, details: list[ResultDetails] | None = None) ->
         marked = frozenset(row for row, result in enumerate(results) if result in replayed)
         for test in tests:
             test.variants[:] = [one._replace(replayed=marked.intersection(one.rows)) for one in test.variants]
+    if ungraded := frozenset(row for row, result in enumerate(results) if is_not_graded(result)):
+        tests = [test._replace(ungraded=ungraded.intersection(test.rows)) for test in tests]
     return tests
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, tostring
 
+from hajer.payload.grading import verdict_of
 from hajer.payload.model import Result
 from hajer.payload.notes import abort_cause, partial_reason, suite_of
 from hajer.payload.replays import Replayed
@@ -23,9 +24,9 @@ def render_junit(runs: list[Run], baseline: list[Run] | None = None) -> str:
     """With a baseline, a case that is not unchanged has a `change` property."""
     compared = compare_runs(baseline, runs).tests if baseline is not None else []
     changes: dict[int, str] = {
-        id(result): test.change
+        id(result): test.documented_change
         for test in compared
-        if test.head and test.change != "unchanged"
+        if test.head and test.documented_change != "unchanged"
         for result in test.head.results
     }
     root = Element("testsuites", name="hajer")
@@ -82,7 +83,7 @@ def _add_failure(case: Element, result: Result, place: Place | None) -> None:
         *reasons,
         None if tools is None else f"tools that ran: {', '.join(tools) or 'none'}",
     ]
-    SubElement(case, tag, type=result["outcome"], message=one_line(reasons[0], 600)).text = plain(
+    SubElement(case, tag, type=verdict_of(result), message=one_line(reasons[0], 600)).text = plain(
         "\n".join(filter(None, lines))
     )
     if result["output"]:

@@ -8,12 +8,13 @@ from hajer.payload.notes import abort_cause, suite_of
 from hajer.project.manifest import Manifest
 from hajer.review import changes
 from hajer.review.compare import Comparison, compare_runs, with_lost
-from hajer.review.coverage import Coverage, project_coverage
+from hajer.review.coverage import STATUSES, Coverage, project_coverage
 from hajer.review.flakiness import Test, group_tests
 from hajer.review.phrases import (
     coverage_gaps,
     coverage_phrase,
     names_of,
+    outage_phrase,
     pass_rate,
     replay_phrase,
     some,
@@ -44,6 +45,7 @@ def render_markdown(
             blocks.append(f"Suite {escape(suite_of(run.payload))} was aborted: {lines}")
     if replayed := replay_phrase([run.payload for run in runs]):
         blocks.append(f"{replayed}.")
+    blocks.append(escape(outage_phrase([run.payload for run in runs])))
     comparison = None if baseline is None else compare_runs(baseline, runs)
     if comparison:
         blocks += _comparison(comparison, most_rows)
@@ -123,8 +125,8 @@ def _coverage(coverage: Coverage) -> list[str]:
         return []
     table = _table(
         ("Status", "Obligation", "Title", "Tests"),
-        sorted(coverage.obligations, key=lambda one: ("failing", "untested", "verified").index(one.status)),
-        lambda one: (one.status, escape(one.id), escape(one.title or ""), str(len(one.tests))),
+        sorted(coverage.obligations, key=lambda one: STATUSES.index(one.state)),
+        lambda one: (one.state, escape(one.id), escape(one.title or ""), str(len(one.tests))),
     )
     return [f"### Coverage: {escape(coverage_phrase(coverage), 600)}", table, "\n".join(gaps)]
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 
+from hajer.payload.grading import NOT_GRADED, is_not_graded
 from hajer.payload.model import Payload, Provider, Status
 from hajer.payload.notes import partial_reason, suite_of
 from hajer.payload.replays import Replayed, count_replayed
@@ -37,6 +38,13 @@ def replay_phrase(payloads: Sequence[Payload]) -> str:
     return f"{replayed:,} of {counted(total, 'result')} replayed from recorded model calls" if replayed else ""
 
 
+def outage_phrase(payloads: Sequence[Payload]) -> str:
+    """Empty when every result was graded."""
+    count = sum(is_not_graded(result) for payload in payloads for result in payload["results"])
+    advice = "counted as failed; run again once the grader answers"
+    return f"{counted(count, 'result')} not graded {NOT_GRADED} and {advice}" if count else ""
+
+
 def namer(columns: Sequence[tuple[Provider, int]]) -> Callable[[str, Provider, int], str]:
     """Names a test by its id, and by provider and prompt only where `columns` holds more than one."""
     providers = {(provider["id"], provider["label"]) for provider, _ in columns}
@@ -63,7 +71,8 @@ def is_repeated(test: Test) -> bool:
 
 def pass_rate(test: Test) -> str:
     """Such as `4/5 passed` or `4/5 passed, replayed`; empty for a test of one live row."""
-    return ", ".join(filter(None, (_passes(test), "replayed" if test.replayed else "")))
+    ungraded = f"{len(test.ungraded)} not graded" if test.ungraded and len(test.rows) > 1 else ""
+    return ", ".join(filter(None, (_passes(test), ungraded, "replayed" if test.replayed else "")))
 
 
 def _passes(test: Test) -> str:
@@ -92,6 +101,8 @@ def coverage_phrase(coverage: Coverage) -> str:
             f"({percent(coverage.percent)}), {coverage.number('failing')} failing, "
             f"{coverage.number('untested')} untested"
         )
+    if ungraded := coverage.number("not graded"):
+        phrase += f", {ungraded} not graded {NOT_GRADED}"
     if coverage.partial:
         phrase += f"; partial ({some([f'{one.suite}: {one.reason}' for one in coverage.partial])})"
     return phrase

@@ -22,7 +22,7 @@ class Place(NamedTuple):
 
 
 class Problem(NamedTuple):
-    """`verdict` is `failed`, `errored` or `flaky`. `row` is the first that did not pass in the worst variant."""
+    """`verdict` is `failed`, `errored`, `not graded` or `flaky`. `row` is the first such in the worst variant."""
 
     test: Test
     name: str
@@ -35,10 +35,11 @@ def find_problems(run: Run, tests: list[Test]) -> list[Problem]:
     """Those that never passed come before the flaky."""
     results, problems = run.payload["results"], []
     for test, name in zip(tests, names_of(tests), strict=True):
-        worst = min(test.variants, key=lambda variant: variant.rate)
-        if worst.rate < 1:
-            row = next(row for row in worst.rows if results[row]["outcome"] != "passed")
-            problems.append(Problem(test, name, "flaky" if worst.rate else results[row]["outcome"], row, results[row]))
+        if (state := test.state) != "passed":
+            rows = test.worst.rows if state == "not graded" else test.worst.without(test.ungraded).rows
+            row = next(row for row in rows if results[row]["outcome"] != "passed")
+            verdict = results[row]["outcome"] if state == "failing" else state
+            problems.append(Problem(test, name, verdict, row, results[row]))
     return sorted(problems, key=lambda problem: problem.verdict == "flaky")
 
 

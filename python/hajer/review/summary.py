@@ -7,8 +7,17 @@ from pathlib import Path
 from hajer.payload.model import Payload
 from hajer.project.manifest import Manifest
 from hajer.review.coverage import project_coverage
-from hajer.review.flakiness import Test, group_tests
-from hajer.review.phrases import coverage_phrase, is_repeated, names_of, pass_rate, replay_phrase, some, tally
+from hajer.review.flakiness import STATES, Test, group_tests
+from hajer.review.phrases import (
+    coverage_phrase,
+    is_repeated,
+    names_of,
+    outage_phrase,
+    pass_rate,
+    replay_phrase,
+    some,
+    tally,
+)
 from hajer.review.problems import Problem, find_problems, place_of, reasons_of
 from hajer.review.run import Run
 from hajer.review.steps import tools_of
@@ -33,9 +42,7 @@ def suite_report(run: Run, manifest: Manifest | None, *, color: bool) -> list[st
         lines += [f"{more} did not pass; `hajer show {run.payload['runId']}` lists them all", ""]
     if any(map(is_repeated, tests)):
         lines += [*_pass_rates(run, tests, color), ""]
-    if replayed := replay_phrase([run.payload]):
-        lines.append(replayed)
-    return lines
+    return [*lines, *filter(None, (outage_phrase([run.payload]), replay_phrase([run.payload])))]
 
 
 def closing_lines(runs: list[Run], manifest: Manifest | None, *, color: bool) -> list[str]:
@@ -48,9 +55,9 @@ def closing_lines(runs: list[Run], manifest: Manifest | None, *, color: bool) ->
     return lines
 
 
-def summary_line(payload: Payload, payload_path: Path, upload_outcome: str) -> str:
+def summary_line(payload: Payload, payload_path: Path | None, upload_outcome: str) -> str:
     suite = f" (suite {payload['suiteId']})" if payload["suiteId"] else ""
-    line = f"hajer eval{suite}: {tally([payload])}; run {payload['runId']}; payload {payload_path}"
+    line = f"hajer eval{suite}: {tally([payload])}; run {payload['runId']}; payload {payload_path or 'not kept'}"
     return plain(f"{line}; upload {upload_outcome}").replace("\n", "\\n")
 
 
@@ -92,12 +99,11 @@ def _problem_lines(
 
 
 def _pass_rates(run: Run, tests: list[Test], color: bool) -> list[str]:
-    order = ("failing", "flaky", "passed")
-    rated = [(test.stability, name, test) for name, test in zip(names_of(tests), tests, strict=True)]
-    rated.sort(key=lambda entry: order.index(entry[0]))
+    rated = [(test.state, name, test) for name, test in zip(names_of(tests), tests, strict=True)]
+    rated.sort(key=lambda entry: STATES.index(entry[0]))
     counts: Counter[str] = Counter(stability for stability, _, _ in rated)
     rows = [(state, name, pass_rate(test) or f"{test.passes}/1 passed") for state, name, test in rated[:MOST_RATES]]
-    lines = [f"pass rates: {', '.join(f'{counts[state]} {state}' for state in order if counts[state])}"]
+    lines = [f"pass rates: {', '.join(f'{counts[state]} {state}' for state in STATES if counts[state])}"]
     lines += [f"  {line}" for line in table(rows, color)]
     if len(rated) > MOST_RATES:
         lines.append(f"  and {len(rated) - MOST_RATES:,} more; `hajer show {run.payload['runId']}` lists them all")

@@ -13,7 +13,7 @@ from hajer.text import one_line, plain
 _COLORS = {
     **dict.fromkeys(("passed", "verified", "fixed", "pass", "ok"), "green"),
     **dict.fromkeys(("failed", "failing", "errored", "aborted", "regressed", "fail", "lost", "error"), "red"),
-    **dict.fromkeys(("flaky", "untested", "noise", "removed", "changed"), "yellow"),
+    **dict.fromkeys(("flaky", "not graded", "untested", "noise", "removed", "changed"), "yellow"),
 }
 
 

@@ -134,20 +134,22 @@ def obligation_states(
     tallies: defaultdict[str, list[tuple[StoredRun, Tally]]] = defaultdict(list)
     for run, content in zip(current, contents_of(connection, "obligations", current), strict=True):
         for name, stored in json.loads(content).items():
-            if (tally := Tally(*stored)).failing or run.representative:
+            if (tally := Tally(*stored)).failing or tally.ungraded or run.representative:
                 tallies[name].append((run, tally))
     known = {obligation.id: obligation for obligation in declared.obligations} if declared else {}
     states = []
     for name in dict.fromkeys([*known, *sorted(seen(connection, repository.id, "obligation"))]):
         held = {number for _, tally in tallies[name] for number in tally.held}
         all_held = all(len(held) >= tally.rules for _, tally in tallies[name])
-        covering = [(run, one) for run, one in tallies[name] if one.verifying or one.failing or (all_held and one.held)]
-        status = obligation_status(Evidence(passed=not tally.failing, asserted=True) for _, tally in covering)
+        covering = [(run, one) for run, one in tallies[name] if one.tests or (all_held and one.held)]
+        status = obligation_status(
+            Evidence(passed=one.verifying == one.tests, asserted=True, graded=bool(one.failing)) for _, one in covering
+        )
         unsure = status == "verified" and any(run in outdated for run, _ in covering)
         workflow = known[name].workflow if name in known else next((one.workflow for _, one in tallies[name]), None)
         title = known[name].title if name in known else None
         states.append(ObligationState(name, title, workflow, "aborted" if unsure else status, covering))
-    order = ["failing", "aborted", "untested", "verified"]
+    order = ["failing", "not graded", "aborted", "untested", "verified"]
     return sorted(states, key=lambda state: (not counts(state, declared), order.index(state.status)))
 
 

@@ -73,7 +73,7 @@ def histories_in(connection: Connection, window: list[StoredRun]) -> list[TestHi
         added = window[first] if complete and complete[0] < first else None
         history = TestHistory(name, tuple(provider), prompt, label, former[label], marks, state or ABSENT, added)
         histories.append(_with_failures(history, window, list(branches.values())) if _blemish(marks) else history)
-    return sorted(histories, key=lambda test: ("femp ".index(test.state), not _blemish(test.marks)))
+    return sorted(histories, key=lambda test: ("feump ".index(test.state), not _blemish(test.marks)))
 
 
 def flakiest(histories: list[TestHistory]) -> list[TestHistory]:
@@ -127,7 +127,7 @@ def _with_failures(test: TestHistory, window: list[StoredRun], branches: list[li
         for old, new in flips
     )
     last = len(marks.rstrip()) - 1
-    ran = [index for branch in branches if last in branch for index in branch if marks[index] != ABSENT]
+    ran = [index for branch in branches if last in branch for index in branch if marks[index] not in "uU" + ABSENT]
     failing = list(itertools.takewhile(lambda index: marks[index] in "feFE", reversed(ran)))
     since = window[failing[-1]] if failing and test.state in "fe" else None
     return test._replace(since=since, from_the_start=len(failing) == len(ran), flips=len(flips), reversals=reversals)

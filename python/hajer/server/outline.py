@@ -4,8 +4,9 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
+from hajer.payload.grading import is_not_graded, verdict_of
 from hajer.payload.model import Payload, Result, Status
 from hajer.payload.notes import abort_cause, is_filtered, partial_reason, shard_of, suite_of
 from hajer.payload.replays import count_replayed
@@ -16,7 +17,7 @@ from hajer.server.repositories import origin_of
 from hajer.server.tables import text_key
 
 # One letter stands for a test's outcome in one run, worst first. It is a capital where the test was replayed.
-MARKS = {"f": "failed", "e": "errored", "m": "flaky", "p": "passed"}
+MARKS = {"f": "failed", "e": "errored", "u": "not graded", "m": "flaky", "p": "passed"}
 _LARGEST = 2**64
 _HASH = re.compile("[0-9a-fA-F]{4,64}")
 _WEB_URL = re.compile(r"https?://[^\s/\\@]+(/\S*)?", re.IGNORECASE)
@@ -44,6 +45,8 @@ class Summary(TypedDict):
     failed: int
     errored: int
     replayed: int
+    # How many of the failed. Runs stored by earlier releases lack it.
+    notGraded: NotRequired[int]
     cost: float | None
 
 
@@ -56,6 +59,11 @@ class Tally(NamedTuple):
     # How many rules it has, and the numbers of those that held. Another suite may trigger the others.
     rules: int = 0
     held: Sequence[int] = ()
+    ungraded: int = 0
+
+    @property
+    def tests(self) -> int:
+        return self.verifying + self.failing + self.ungraded
 
 
 def summarize(payload: Payload) -> Summary:
@@ -87,6 +95,7 @@ def summarize(payload: Payload) -> Summary:
         "failed": stats["failed"],
         "errored": stats["errored"],
         "replayed": count_replayed(payload),
+        "notGraded": sum(map(is_not_graded, payload["results"])),
         "cost": None if cost is None else bounded(cost),
     }
 
@@ -104,9 +113,8 @@ def tally_obligations(payload: Payload) -> dict[str, Tally]:
     for name, workflow in gathered.workflows.items():
         statuses = [obligation_status(rows) for rows in gathered.tests(name).values()]
         counts = statuses.count("verified"), statuses.count("failing")
-        tallies[short(name)] = Tally(
-            workflow and short(workflow), *counts, gathered.rules.get(name, 0), sorted(gathered.held[name])
-        )
+        rules = gathered.rules.get(name, 0), sorted(gathered.held[name])
+        tallies[short(name)] = Tally(workflow and short(workflow), *counts, *rules, statuses.count("not graded"))
     return tallies
 
 
@@ -149,11 +157,11 @@ def web_url(text: str | None) -> str | None:
 
 
 def _mark(tests: list[Test], results: list[Result]) -> str:
-    states = {test.stability for test in tests}
+    states = {test.state for test in tests}
     if "failing" in states:
-        mark = "f" if any(results[row]["outcome"] == "failed" for test in tests for row in test.rows) else "e"
+        mark = "f" if any(verdict_of(results[row]) == "failed" for test in tests for row in test.rows) else "e"
     else:
-        mark = "m" if "flaky" in states else "p"
+        mark = "u" if "not graded" in states else "m" if "flaky" in states else "p"
     return mark.upper() if mark != "m" and any(test.replayed for test in tests) else mark
 
 

@@ -11,7 +11,7 @@ from hajer.payload.model import Payload
 from hajer.payload.read import parse_payload
 from hajer.review.changes import notable
 from hajer.review.compare import compare_runs, with_lost
-from hajer.review.coverage import Coverage, measure_coverage
+from hajer.review.coverage import STATUSES, Coverage, measure_coverage
 from hajer.review.html import overview
 from hajer.review.html.listing import Entry, list_entries, list_filters
 from hajer.review.run import Run
@@ -23,8 +23,6 @@ from hajer.server.render import address_key, render
 from hajer.server.repositories import Declared, declared_by, find_repository
 from hajer.server.runs import StoredRun, body_of, find_run
 from hajer.server.traces import stored_among
-
-_STATUSES = ("failing", "untested", "verified")
 
 
 def run_page(call: Call) -> Response:
@@ -101,4 +99,4 @@ def _titled(coverage: Coverage, declared: Declared | None) -> Coverage:
     """With the manifest's titles, failing first. The other obligations may be other suites' to test."""
     titles = {obligation.id: obligation.title for obligation in declared.obligations} if declared else {}
     obligations = [obligation._replace(title=titles.get(obligation.id)) for obligation in coverage.obligations]
-    return coverage._replace(obligations=sorted(obligations, key=lambda one: _STATUSES.index(one.status)))
+    return coverage._replace(obligations=sorted(obligations, key=lambda one: STATUSES.index(one.state)))
