@@ -2,12 +2,17 @@
 
 import json
 import os
+import subprocess
+import sys
+from datetime import datetime
 from pathlib import Path
 
 import pytest
 
 from factories import make_span
 from hajer.payload.read import read_payload
+from hajer.project.started import note_start
+from hajer.settings import load_settings
 from review_cases import HOSTILE, assert_inert, calling, detail, hostile_run, keep, rows, run_of, save, shard
 
 MANIFEST = """\
@@ -246,3 +251,34 @@ def test_totals_come_from_the_results_whatever_the_payload_claims(hajer, tmp_pat
     run.payload["results"][1]["outcome"] = "failed"
     report = hajer("report", save(tmp_path / "run.json", run), "--format", "markdown", "-o", "-").stdout
     assert report.splitlines()[0] == "## Hajer: failed: 1/2 passed, 1 failed, 0 errored"
+
+
+def test_no_older_run_stands_in_for_one_that_left_no_results(hajer, kept, project):
+    def start(suite, hour, folder=project):
+        at = datetime.fromisoformat(f"2027-01-02T{hour}:00Z").timestamp()
+        note_start(load_settings(), folder.resolve(), suite, f"evalrun_{hour:f>32}", at)
+
+    old = kept(run_of(rows("a", "P")), 11)
+    start("orders", 10)
+    start("retired", 12)
+    start("orders", 13, project / "other")
+    assert printed(hajer("coverage", "--json"))["runs"] == [old]
+    start("orders.yaml", 14)
+    for command in (["coverage"], ["show"], ["compare", old], ["report", "-o", "-"]):
+        assert "f14 of suite orders.yaml has no readable results" in refused(hajer(*command))
+    assert hajer("show", old).returncode == 0
+
+
+@pytest.mark.parametrize("module", ["signal", "click", "hajer.cli.compare"])
+def test_ctrl_c_while_the_command_loads_is_quiet(module):
+    program = f"""
+import _thread, runpy, sys
+class Finder:
+    def find_spec(name, *_):
+        if name == {module!r}:
+            _thread.interrupt_main()
+sys.meta_path.insert(0, Finder)
+runpy.run_module("hajer", run_name="__main__")
+"""
+    done = subprocess.run([sys.executable, "-c", program, "compare", "x"], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (130, "")

@@ -112,16 +112,25 @@ def test_four_runs_at_once_in_one_cache_do_not_disturb_each_other(project, engin
     assert list((engine_cache / "runs").iterdir()) == [last.paths[0].parent]
 
 
-def test_a_full_disk_gives_a_clear_error(project, engine_cache):
+def test_a_full_disk_loses_no_verdict_and_no_older_run_stands_in(project, engine_cache):
     """A limit on file size fails a write as a full disk does, and needs no privilege."""
     project.provider()
-    project.suite(*(case(f"t{number}", OK) for number in range(20)))
+    project.suite(case("t0", OK))
+    assert project.run().code == 0
+    project.suite(*(case(f"t{number}", OK) for number in range(20)), case("bad", {"type": "equals", "value": "no"}))
     limited = "import os, resource, sys; resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096)); os.execv(sys.argv[1], sys.argv[1:])"
-    run = project.run(prefix=[sys.executable, "-B", "-c", limited], env={"PYTHONDONTWRITEBYTECODE": "1"})
-    assert run.code == 2
-    assert "cannot write" in run.err
-    assert "free space" in run.err
-    assert list(engine_cache.glob("runs/*/*")) == []
+    command = [sys.executable, "-B", "-c", limited, sys.executable, "-B", "-m", "hajer", "eval"]
+    # The limit does not apply to a pipe.
+    run = subprocess.run([*command, "--payload-out", "/dev/stderr"], cwd=project.folder, capture_output=True, text=True)
+    assert run.returncode == 2 and "FAILED bad" in run.stdout and "20/21 passed" in run.stdout
+    assert all(text in run.stderr for text in ("cannot write", "free space", '"schemaVersion":1'))
+    assert len(list(engine_cache.glob("runs/*"))) == 1
+    assert "has no readable results" in project.run(command="coverage").err
+    rerun = project.run("--failed")
+    assert "so every test runs" in rerun.err and len(rerun.results) == 21
+    assert project.run(command="show").code == 0 and "I_PARTIAL" not in rerun.codes
+    (rerun.paths[0].parent / "details.jsonl").write_text("{")
+    assert "has no readable results" in project.run(command="show").err
 
 
 def test_a_config_that_the_engine_refuses_ends_with_its_reason_and_no_stack(project):

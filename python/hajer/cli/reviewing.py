@@ -12,9 +12,10 @@ from hajer.errors import HajerError
 from hajer.payload.model import Payload
 from hajer.payload.notes import repeats_of, suite_of
 from hajer.payload.read import read_payload
-from hajer.project.details import read_result_details
+from hajer.project.details import RunHead, read_result_details
 from hajer.project.manifest import find_manifest, project_root
 from hajer.project.runs import find_payloads, list_runs, payload_path, runs_folder
+from hajer.project.started import lost_runs
 from hajer.review.run import Run
 from hajer.review.terminal import json_text
 from hajer.settings import Settings, load_settings
@@ -128,10 +129,16 @@ def _latest_runs(settings: Settings, details: bool) -> list[Run]:
         manifest = find_manifest(Path.cwd())
     declared = {suite.path: suite.id for suite in manifest.suites} if manifest else {}
     root = project_root(Path.cwd())
-    latest: dict[str, str] = {}
-    for head in list_runs(settings, root):
-        latest.setdefault(declared.get(head["suite"], head["suite"]), head["runId"])
-    runs = [_read_run(settings, payload_path(settings, run_id), details) for _, run_id in sorted(latest.items())]
+    heads = list_runs(settings, root)
+    latest: dict[str, RunHead] = {}
+    for head in heads:
+        latest.setdefault(declared.get(head["suite"], head["suite"]), head)
+    for lost in lost_runs(settings, root, heads):
+        suite = declared.get(lost.suite, lost.suite)
+        is_current = suite in declared.values() or _config_exists(suite, root) or (suite in latest and not manifest)
+        if is_current and (suite not in latest or lost.follows(latest[suite])):
+            raise HajerError(f"{lost}; run the suite again, or name a run id or a payload file")
+    runs = [_read_run(settings, payload_path(settings, latest[suite]["runId"]), details) for suite in sorted(latest)]
     if manifest:
         # The last run of a suite that was since renamed or removed would go on verifying its obligations.
         current = {None, *(suite.id for suite in manifest.suites)}
@@ -142,8 +149,10 @@ def _latest_runs(settings: Settings, details: bool) -> list[Run]:
 
 
 def _config_is_gone(payload: Payload, root: Path) -> bool:
-    """Of a run made with -c, whose path lists its configs."""
     path = payload["config"]["path"]
-    if payload["suiteId"] or not path:
-        return False
-    return not any(os.path.exists(root / name) for name in (path, *path.split(", ")))
+    return not (payload["suiteId"] or not path or _config_exists(path, root))
+
+
+def _config_exists(path: str, root: Path) -> bool:
+    """Of a run made with -c, whose path lists its configs."""
+    return any(os.path.exists(root / name) for name in (path, *path.split(", ")))

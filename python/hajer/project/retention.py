@@ -9,6 +9,7 @@ from pathlib import Path
 import filelock
 
 from hajer.project.runs import PAYLOAD_NAME, run_folders
+from hajer.project.started import forget_start
 from hajer.settings import Settings
 
 _LOCK = "in-progress.lock"
@@ -38,6 +39,8 @@ def prune_runs(settings: Settings, started: float) -> None:
     for folder, (finished, changed) in ages.items():
         # A run that has just begun may not hold its lock yet.
         if folder not in newest and changed < (started if finished else time.time() - 60) and not _is_locked(folder):
+            if finished:
+                forget_start(settings, folder.name)
             shutil.rmtree(folder, ignore_errors=True)
 
 

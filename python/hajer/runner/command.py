@@ -51,12 +51,14 @@ def evaluate(request: Request, settings: Settings, interrupts: Interrupts, writt
         if reruns and reruns[number] == []:
             continue
         part = Part(reruns[number] if reruns else None, job.suite_id if len(jobs) > 1 else None, outputs)
-        outcome = _run(context, job, part)
+        # A rerun of the whole suite is a complete run.
+        own = context._replace(request=request._replace(failed=part.only is not None))
+        outcome = _run(own, job, part)
         if _may_be_damage(outcome) and forget_damage(settings):
             context.console.say("the engine's files are damaged; repairing them and starting again")
             if outcome.run and outcome.run.path:
                 shutil.rmtree(outcome.run.path.parent, ignore_errors=True)
-            outcome = _run(context, job, part)
+            outcome = _run(own, job, part)
         outputs += outcome.plan["outputs"] if outcome.plan else []
 
         from hajer.runner.verdict import Verdict

@@ -1,6 +1,7 @@
 """What the suites of one command share, and starting the engine for one of them."""
 
 import os
+import shutil
 import sys
 import time
 from pathlib import Path
@@ -25,7 +26,7 @@ class Context(NamedTuple):
 
 
 class Started(NamedTuple):
-    """`folder` is named for the run's id and holds the engine's `work_folder`."""
+    """`folder` is named for the run's id. It holds the engine's `work_folder`, unless its disk is full."""
 
     job: Job
     folder: Path
@@ -40,6 +41,15 @@ class Part(NamedTuple):
     only: list[str] | None
     output_suffix: str | None
     taken_outputs: list[str]
+
+
+def _work_folder(folder: Path) -> Path:
+    """The engine stops when it cannot write there."""
+    if shutil.disk_usage(next(filter(Path.exists, folder.parents))).free >= 1 << 20:
+        return folder / "engine"
+    import tempfile
+
+    return Path(tempfile.mkdtemp(prefix="hajer-"))
 
 
 def start(context: Context, engine: Engine, job: Job, port: int, part: Part) -> Started:
@@ -59,7 +69,7 @@ def start(context: Context, engine: Engine, job: Job, port: int, part: Part) -> 
         # A declared suite runs the same from any folder: .env and the app's own relative paths go by this one.
         folder=manifest.path.parent if manifest and job.suite_id else Path.cwd(),
         arguments=[*request.engine_arguments, *(part for file in job.configs for part in ("-c", str(file)))],
-        work_folder=folder / "engine",
+        work_folder=_work_folder(folder),
         otlp_endpoint=f"http://127.0.0.1:{port}",
         response_cache=Path(settings.cache_dir, "responses") if request.cache else None,
         options={

@@ -4,22 +4,30 @@ from hajer.errors import HajerError
 from hajer.payload.read import read_payload
 from hajer.project.details import RunHead, read_result_details
 from hajer.project.runs import list_runs, payload_path
-from hajer.redaction import redactor_for
+from hajer.project.started import LostRun, lost_runs
 from hajer.runner.context import Context
 from hajer.runner.request import Job
+from hajer.runner.suite import suite_name
 
 
 def failed_keys(context: Context, jobs: list[Job]) -> list[list[str] | None]:
     """For each job, the tests whose latest result did not pass. None asks for the whole suite."""
     heads = list_runs(context.settings, context.project)
-    names = [job.suite_id or redactor_for(context.settings).text(job.path or "", 4096) for job in jobs]
+    names = [suite_name(context, job) for job in jobs]
     histories = [[head for head in heads if head["suite"] == name] for name in names]
-    if not any(histories):
+    lost = {run.suite: run for run in reversed(lost_runs(context.settings, context.project, heads))}
+    if not any(histories) and lost.keys().isdisjoint(names):
         raise HajerError("--failed needs an earlier run of this project, and none is kept; run `hajer eval` first")
-    return [_failures(context, job, history) for job, history in zip(jobs, histories, strict=True)]
+    return [
+        _failures(context, job, history, lost.get(name))
+        for job, name, history in zip(jobs, names, histories, strict=True)
+    ]
 
 
-def _failures(context: Context, job: Job, history: list[RunHead]) -> list[str] | None:
+def _failures(context: Context, job: Job, history: list[RunHead], lost: LostRun | None) -> list[str] | None:
+    if lost and all(lost.follows(head) for head in history if not head["partial"]):
+        context.console.err(f"{job.label}: {lost}; so every test runs")
+        return None
     if not history:
         context.console.err(f"{job.label}: skipped: it has no earlier run")
         return []

@@ -12,16 +12,19 @@ from hajer.files import write_atomically
 from hajer.payload.encode import encode
 from hajer.payload.lineage import Lineage
 from hajer.payload.model import Git
-from hajer.payload.notes import is_note
+from hajer.payload.notes import is_note, partial_reason
 from hajer.project.details import write_details
 from hajer.project.git import read_git_context, read_lineage
 from hajer.project.retention import in_progress
 from hajer.project.runs import PAYLOAD_NAME
+from hajer.project.started import forget_earlier, forget_start, note_start
 from hajer.protocol import Plan
 from hajer.receiver.server import Receiver
+from hajer.redaction import redactor_for
 from hajer.review.run import Run
 from hajer.runner.context import Context, Started
 from hajer.runner.record import MAX_WARNINGS, Facts, build_payload
+from hajer.runner.request import Job
 from hajer.runner.session import Session
 from hajer.settings import Settings
 from hajer.text import counted
@@ -34,23 +37,40 @@ _SHOWN_ERRORS, _SHOWN_WARNINGS = 1000, 20
 
 
 class Outcome(NamedTuple):
-    """A check and a skipped suite have no `run`. `trouble` is why the engine did not finish."""
+    """A check and a skipped suite have no `run`. `trouble` is why the engine did not finish.
+
+    `unkept` is why the run could not be stored, and then it has no path.
+    """
 
     exit_code: int
     plan: Plan | None
     run: Run | None = None
     body: bytes = b""
     trouble: str | None = None
+    unkept: HajerError | None = None
 
 
 def follow(context: Context, started: Started, receiver: Receiver, recordings: "Recordings | None") -> Outcome:
+    settings, run_id, suite = context.settings, started.folder.name, suite_name(context, started.job)
+    if not context.request.check:
+        note_start(settings, context.project, suite, run_id, started.at)
     with in_progress(started.folder), ThreadPoolExecutor(1) as pool:
         try:
-            return _Suite(context, started, receiver, recordings, pool).run()
+            outcome = _Suite(context, started, receiver, recordings, pool).run()
         finally:
             # Its logs and blobs are not redacted.
             if not context.request.verbose or context.request.check:
                 shutil.rmtree(started.work_folder, ignore_errors=True)
+    if not outcome.run:
+        forget_start(settings, run_id)
+    elif outcome.run.path and not partial_reason(outcome.run.payload):
+        forget_earlier(settings, context.project, suite, run_id, started.at)
+    return outcome
+
+
+def suite_name(context: Context, job: Job) -> str:
+    """As the job's payload will have it."""
+    return job.suite_id or redactor_for(context.settings).text(job.path or "", 4096)
 
 
 class _Suite:
@@ -155,8 +175,11 @@ class _Suite:
         self._print("warning", [line for line in payload["warnings"][early:] if not is_note(line)], _SHOWN_WARNINGS)
         details = session.results.details([*self._job.configs, *session.test_files]) if session.results else []
         body, path = encode(payload), started.folder / PAYLOAD_NAME
-        write_atomically(path, body)
-        write_details(started.folder, self._context.project, payload, details)
+        try:
+            write_atomically(path, body)
+            write_details(started.folder, self._context.project, payload, details)
+        except HajerError as error:
+            return Outcome(exit_code, session.plan, Run(payload, None, details), body, unkept=error)
         return Outcome(exit_code, session.plan, Run(payload, path, details), body)
 
 

@@ -97,14 +97,17 @@ class Verdict:
                 else f"{subject} the pass rate of {request.min_pass_rate:g}"
             )
             code = 0 if reached else TESTS_FAILED
+        path, errors = run.path, [outcome.unkept] if outcome.unkept else []
         if job.payload_out:
             try:
                 write_atomically(job.payload_out, outcome.body)
+                path = path or job.payload_out
             except HajerError as error:
-                self._console.err(f"{job.label}: error: {error}")
-                code = error.exit_code
-        assert run.path
-        self._console.hold(summary_line(payload, run.path, self._upload(job, outcome, run)))
+                errors.append(error)
+        for problem in errors:
+            self._console.err(f"{job.label}: error: {problem}")
+            code = problem.exit_code
+        self._console.hold(summary_line(payload, path, self._upload(job, outcome, run)))
         return code
 
     def _upload(self, job: Job, outcome: Outcome, run: Run) -> str:
