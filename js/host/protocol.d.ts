@@ -172,6 +172,8 @@ export interface RowAssertion {
   passed: boolean;
   score?: any;
   reason: string;
+  isMember: boolean;
+  checked?: any;
 }
 export interface RowProvider {
   id: string;

@@ -91,10 +91,26 @@ function send(row) {
 
 /** The engine lists a set's children after the set, and inside it. @param {Loose[]} results */
 function assertionsOf(results) {
-  return results.filter(Boolean).map(({ assertion, metadata, pass, score, reason }) => {
+  let membersLeft = 0;
+  return results.filter(Boolean).map((result) => {
+    const { assertion, metadata, pass, score, reason, componentResults } = result;
     const { type, metric, weight } = assertion ?? metadata?.assertionSet ?? {};
-    return { type, metric, weight, passed: Boolean(pass), score, reason: portable(String(reason ?? "")) };
+    const isMember = membersLeft > 0;
+    membersLeft = isMember ? membersLeft - 1 : (componentResults?.filter(Boolean).length ?? 0);
+    const verdict = { passed: Boolean(pass), score, reason: portable(String(reason ?? "")) };
+    return { type, metric, weight, ...verdict, isMember, checked: pass ? checkedBy(result) : undefined };
   });
+}
+
+/** An assertion's value and threshold. The reasons of those on the trace already give it. @param {Loose} result */
+function checkedBy({ assertion, metadata }) {
+  const { type, value, threshold } = assertion ?? {};
+  if (/^(not-)?(trajectory:|trace-)/.test(type)) return undefined;
+  // Text that must not be in the output, and a file's content, are not put in the payload by a pass.
+  const isKeptAsWritten = /^not-/.test(type) || (typeof value === "string" && value.startsWith("file://"));
+  const given = isKeptAsWritten ? value : (metadata?.renderedAssertionValue ?? value);
+  const shown = ["string", "function"].includes(typeof given) ? portable(String(given)) : given;
+  return writable(threshold === undefined ? shown : { value: shown, threshold });
 }
 
 /** A JavaScript provider can return what JSON cannot hold. @param {any} value */

@@ -262,6 +262,8 @@ class RowAssertion(TypedDict):
     passed: bool
     score: NotRequired[Any]
     reason: str
+    isMember: bool
+    checked: NotRequired[Any]
 
 
 class RowProvider(TypedDict):

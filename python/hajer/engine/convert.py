@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from hajer.payload.marks import Marks
 from hajer.payload.model import Assertion, Result, TokenUsage
 from hajer.protocol import EngineSpan, PlannedTest, Row, RowAssertion
 from hajer.redaction import Redactor
@@ -14,7 +15,9 @@ from hajer.spans.tools import arguments_key
 _KINDS = dict(enumerate(("unspecified", "internal", "server", "client", "producer", "consumer")))
 _MICROSECOND = 1000
 _HIDDEN = "[REDACTED]"
-_NAME_CHARS, _TEXT_CHARS = 1024, 4096
+_NAME_CHARS, _TEXT_CHARS, _CHECKED_CHARS = 1024, 4096, 300
+# A clip drops a redaction marker whole, so it may stop this far short of its limit.
+_MARKER_CHARS = 64
 
 
 def to_engine_spans(spans: Iterable[ReceivedSpan]) -> list[EngineSpan]:
@@ -97,7 +100,7 @@ def to_result(row: Row, test: PlannedTest, eval_id: str, redactor: Redactor, out
             "metric": text(each.get("metric")),
             "passed": each["passed"],
             "score": _number(each.get("score")) or 0,
-            "reason": redactor.text(each["reason"], _TEXT_CHARS),
+            "reason": _reason(each, redactor),
             "weight": _number(each.get("weight")),
         }
 
@@ -129,6 +132,27 @@ def to_result(row: Row, test: PlannedTest, eval_id: str, redactor: Redactor, out
         "spans": [],
         "spanSummary": None,
     }
+
+
+def marks_of(row: Row, result: Result, redactor: Redactor, output_chars: int) -> Marks:
+    kept = result["output"]
+    clipped = kept is not None and _is_clipped(row.get("output"), kept, redactor, output_chars)
+    return Marks(clipped, tuple(place for place, each in enumerate(row["assertions"]) if each["isMember"]))
+
+
+def _is_clipped(value: object, kept: str, redactor: Redactor, limit: int) -> bool:
+    return len(kept) > limit - _MARKER_CHARS and redactor.serialized(value, limit + _MARKER_CHARS) != kept
+
+
+def _reason(assertion: RowAssertion, redactor: Redactor) -> str:
+    """That of a pass ends with what was checked."""
+    if (value := assertion.get("checked")) is None:
+        return redactor.text(assertion["reason"], _TEXT_CHARS)
+    kept = redactor.serialized(value, _CHECKED_CHARS)
+    checked = f"Checked: {kept}{'…' * _is_clipped(value, kept, redactor, _CHECKED_CHARS)}"
+    if assertion["reason"] in ("", "Assertion passed"):
+        return checked
+    return f"{redactor.text(assertion['reason'], _TEXT_CHARS - len(checked) - 1)}\n{checked}"
 
 
 def _number(value: object) -> float | None:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from hajer._version import __version__
 from hajer.engine import pin
 from hajer.payload.lineage import Lineage, lineage_note
+from hajer.payload.marks import marks_notes
 from hajer.payload.model import Git, Payload, Result
 from hajer.payload.notes import Shard, Stretch, abort_note, partial_note, repeat_note, rows_notes, shard_note
 from hajer.payload.replays import Replayed, replayed_notes
@@ -40,6 +41,7 @@ def build_payload(job: Job, request: Request, session: Session, facts: Facts, re
     warnings = [*(plan["warnings"] if plan else [])[:MAX_WARNINGS], *session.warnings()[:MAX_WARNINGS]]
     notes = _notes(plan, request, results) if plan else []
     notes += replayed_notes(session.results.replayed if session.results else ())
+    notes += marks_notes(session.results.marked if session.results else ())
     if flags := (plan["filters"] if plan else []) + ["--test"] * bool(request.tests) + ["--failed"] * request.failed:
         notes.append(partial_note(flags))
     if facts.lineage:

@@ -5,9 +5,10 @@ from collections import defaultdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from hajer.engine.convert import hide_attributes, to_result
+from hajer.engine.convert import hide_attributes, marks_of, to_result
 from hajer.payload.digest import TraceDigest
 from hajer.payload.findings import make_unknown
+from hajer.payload.marks import Marks
 from hajer.payload.model import Result
 from hajer.project.details import ResultDetails
 from hajer.project.locate import locate_tests
@@ -44,6 +45,7 @@ class Results:
         self._plan, self._traces, self._settings = plan, traces, settings
         self._redactor, self._recordings = redactor, recordings
         self.replayed: list[Result] = []
+        self.marked: list[tuple[Result, Marks]] = []
         self._tests = {test["position"]: test for test in plan["tests"]}
         self._hidden = [text for pattern in plan["hiddenAttributes"] if (text := str(pattern).strip().lower())]
         self._entries: list[_Entry] = []
@@ -61,6 +63,7 @@ class Results:
     def add(self, row: Row, trace: Trace | None) -> Result:
         redactor, test = self._redactor.knowing(row["vars"]), self._tests[row["position"]]
         result = to_result(row, test, self._plan["evalId"], redactor, self._settings.eval_output_max_chars)
+        self.marked.append((result, marks_of(row, result, redactor, self._settings.eval_output_max_chars)))
         digest = TraceDigest(redactor, self._settings.eval_spans_max, _ATTRIBUTE_CHARS)
         if trace:
             digest.add(self.visible(self._traces.take(trace)))
