@@ -117,4 +117,4 @@ def _message(error: BaseException) -> str:
             )
         return f"{type(error).__name__}: {error}"
     except Exception:
-        return type(error).__name__
+        return f"{type(error).__name__}: <exception str() failed>"
