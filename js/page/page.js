@@ -52,7 +52,56 @@ function textOf(row) {
   return row
     .replace(/(?:<(?:h3|div><dt)>[\w ]+|<[^>]*>)+/g, " ")
     .replace(/&[#\w]+;/g, (entity) => ENTITIES[entity] ?? entity)
-    .toLowerCase();
+    .toLowerCase()
+    .normalize();
+}
+
+/**
+ * A pattern for each word and phrase. A phrase runs across line breaks, also those that JSON has escaped.
+ * @param {string} query
+ */
+function patternsOf(query) {
+  const terms = query
+    .toLowerCase()
+    .normalize()
+    .matchAll(/"([^"]+)"|\S+/g);
+  return [...terms].map(([word, phrase]) => {
+    const literal = (phrase ?? word).replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+    return new RegExp(literal.replace(/\s+/g, "(?:\\s|\\\\[nrt])+"));
+  });
+}
+
+/** @param {Element} result */
+const keyOf = (result) => result.getAttribute("data-key") ?? "";
+
+/**
+ * Keeps `opened`, the keys of the open results, as the reader opens and closes them. The latest is last.
+ * @param {Set<string>} opened @param {() => void} changed
+ */
+function watchResults(opened, changed) {
+  /** @param {Event} event */
+  const onToggle = ({ target }) => {
+    if (!(target instanceof HTMLDetailsElement && target.matches(".result"))) return;
+    if (target.open === opened.has(keyOf(target))) return;
+    if (!opened.delete(keyOf(target))) opened.add(keyOf(target));
+    changed();
+  };
+  addEventListener("toggle", onToggle, true);
+}
+
+const openKeys = () => [...document.querySelectorAll(".result[open]")].map(keyOf);
+
+/** The server filters and pages these results, and opens those that the address names. */
+function setUpServedResults() {
+  const opened = new Set(openKeys());
+  watchResults(opened, () => {
+    const query = new URLSearchParams(location.search);
+    query.delete("open");
+    for (const key of opened.size ? opened : [""]) query.append("open", key);
+    history.replaceState(null, "", `?${query}#${[...opened].at(-1) ?? "results"}`);
+  });
+  // Back may restore a choice that the page does not show.
+  addEventListener("pageshow", () => [...document.forms].forEach((form) => form.reset()));
 }
 
 /**
@@ -78,6 +127,10 @@ function setUpResults(form) {
   const texts = markup.map(textOf);
   let matches = everyRow;
   let first = 0;
+  let isTyping = false;
+  const openAtFirst = openKeys();
+  const opened = new Set(openAtFirst);
+  const sectionLinks = document.querySelectorAll('.skip, nav a, .notice a[href^="#"]');
 
   const unpacked = (async () => {
     for (const block of document.querySelectorAll(".packed-rows")) {
@@ -105,6 +158,7 @@ function setUpResults(form) {
     first = start;
     if (matches.slice(first, first + PAGE_SIZE).some((row) => row >= markup.length)) await everyRowReady();
     const rows = matches.slice(first, first + PAGE_SIZE);
+    for (const element of rows.map(elementOf)) element.toggleAttribute("open", opened.has(keyOf(element)));
     list.replaceChildren(...rows.map(elementOf));
     const [from, to, all] = [first + 1, first + rows.length, matches.length].map((n) => n.toLocaleString("en"));
     const count = `${all} result${matches.length === 1 ? "" : "s"}`;
@@ -122,51 +176,81 @@ function setUpResults(form) {
       const kept = new Set(choice.getAttribute("data-rows")?.match(/\d+/g)?.map(Number));
       matches = matches.filter((row) => kept.has(row));
     }
-    for (const [word, phrase] of search.value.toLowerCase().matchAll(/"([^"]+)"|\S+/g)) {
-      matches = matches.filter((row) => texts[row]?.includes(phrase ?? word));
-    }
-    await show(0);
+    for (const pattern of patternsOf(search.value)) matches = matches.filter((row) => pattern.test(texts[row] ?? ""));
   }
 
-  /** Follows `#r12`, a result, or `#results?outcome=failed`, a selection. */
+  /** Puts what the list shows into the address, and into the links to other sections. */
+  function record(section = "results", isNewEntry = false) {
+    const chosen = [...new FormData(form)].map(([name, value]) => [name, String(value)]).filter(([, value]) => value);
+    const query = new URLSearchParams(chosen);
+    if (first) query.set("page", String(first / PAGE_SIZE + 1));
+    const shown = [...list.children].map(keyOf);
+    const [open, usual] = [[...opened], openAtFirst].map((keys) => keys.filter((key) => shown.includes(key)).join("-"));
+    if (open !== usual) query.set("open", open ?? "");
+    const state = query.size ? `?${query}` : "";
+    for (const link of sectionLinks) link.setAttribute("href", link.getAttribute("href")?.split("?")[0] + state);
+    if (section) history[isNewEntry ? "pushState" : "replaceState"](null, "", `#${section}${state}`);
+  }
+
+  /** @param {string} key */
+  async function rowOf(key) {
+    const find = () => markup.findIndex((row) => row.startsWith(`<details class="result" data-key="${key}"`));
+    if (find() < 0) await everyRowReady();
+    return find();
+  }
+
+  /** Shows what the address says: `#SECTION?outcome=failed&page=2&open=KEY-KEY`, or `#r12` for one row. */
   async function follow() {
-    const [, row, query] = /^#(?:r(\d+)|results\?(.*))$/.exec(location.hash) ?? [];
-    if (row === undefined && query === undefined) return;
+    const [, number, section = "", state] = /^#(?:r(\d+)$|(\w*)\??(.*))/.exec(location.hash) ?? [];
+    const query = new URLSearchParams(state);
+    isTyping = false;
     form.reset();
-    for (const [name, value] of new URLSearchParams(query)) {
+    for (const [name, value] of query) {
       const field = form.elements.namedItem(name);
       if (field && "value" in field) field.value = value;
     }
+    const keys = query.get("open")?.split("-").filter(Boolean) ?? [];
+    if (Number(number) >= markup.length) await everyRowReady();
+    if (markup[Number(number)]) keys.push(keyOf(elementOf(Number(number))));
+    opened.clear();
+    for (const key of number || query.has("open") ? keys : openAtFirst) opened.add(key);
     await filter();
-    if (row === undefined) {
-      goToList();
-    } else if (Number(row) < everyRow.length) {
-      await show(Number(row) - (Number(row) % PAGE_SIZE));
-      const element = elementOf(Number(row));
-      element.setAttribute("open", "");
-      element.scrollIntoView();
-      element.querySelector("summary")?.focus({ preventScroll: true });
-    }
+    // The result decides the page: in a report that was written again, it may have moved.
+    const row = keys.length ? await rowOf(keys.at(-1) ?? "") : -1;
+    const place = matches.indexOf(row);
+    const page = place < 0 ? (parseInt(query.get("page") ?? "") || 1) - 1 : Math.floor(place / PAGE_SIZE);
+    await show(Math.max(0, Math.min(page, Math.ceil(matches.length / PAGE_SIZE) - 1)) * PAGE_SIZE);
+    record(number ? "results" : section);
+    if (place >= 0 && (number || section === "results")) goTo(elementOf(row));
+    else if (section) goTo(document.getElementById(section));
   }
 
-  function onChoice() {
-    void filter();
-    const chosen = [...new FormData(form)].map(([name, value]) => [name, String(value)]).filter(([, value]) => value);
-    history.replaceState(null, "", `#results${chosen.length ? `?${new URLSearchParams(chosen)}` : ""}`);
+  /** A search is one step back, however many letters it took. */
+  async function onChoice(isSearch = false) {
+    const isNewEntry = !(isSearch && isTyping);
+    isTyping = isSearch;
+    await filter();
+    await show(0);
+    record("results", isNewEntry);
   }
 
-  function goToList() {
-    byId("results").scrollIntoView();
-    list.querySelector("summary")?.focus({ preventScroll: true });
+  /** @param {Element | null} part */
+  function goTo(part) {
+    part?.scrollIntoView();
+    const start = part?.matches("#results, .result") ? part.querySelector("summary") : part;
+    if (start instanceof HTMLElement) start.focus({ preventScroll: true });
   }
 
   /** @param {number} pages */
   async function turn(pages) {
     await show(first + pages * PAGE_SIZE);
-    goToList();
+    isTyping = false;
+    record("results", true);
+    goTo(byId("results"));
   }
 
-  form.addEventListener("input", onChoice);
+  watchResults(opened, record);
+  form.addEventListener("input", ({ target }) => void onChoice(target === search));
   form.addEventListener("submit", (event) => event.preventDefault());
   search.addEventListener("keydown", (event) => {
     if (event.key === "Enter" && !event.isComposing) {
@@ -176,7 +260,7 @@ function setUpResults(form) {
   });
   byId("clear").addEventListener("click", () => {
     form.reset();
-    onChoice();
+    void onChoice();
     search.focus();
   });
   byId("previous").addEventListener("click", () => void turn(-1));
@@ -187,10 +271,11 @@ function setUpResults(form) {
     if (target instanceof Element && target.closest("a")?.href === location.href) void follow();
   });
   form.hidden = byId("pager").hidden = false;
-  void show(0).then(follow);
+  void follow();
 }
 
 setUpTheme();
 addEventListener("keydown", onKey);
 const filters = document.getElementById("result-filters");
 if (filters instanceof HTMLFormElement) setUpResults(filters);
+else if (document.querySelector("#results")) setUpServedResults();

@@ -8,16 +8,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from factories import make_payload, make_result, make_span
+from hajer.payload.marks import Marks, NotedMarks, marks_notes
 from hajer.project.manifest import Manifest, Obligation
+from hajer.review.compare import compare_runs
 from hajer.review.html import assets, figures, make_environment, render_html
 from hajer.review.html.environment import inert
+from hajer.review.html.listing import list_entries
 from hajer.review.html.report import PLAIN_ROWS
 from hajer.review.html.waterfall import bars
 from hajer.review.run import Run
 from hajer.text import plain
+from review_cases import asserting, rows, run_of
 
 ENVIRONMENT = make_environment()
-DETAIL = ENVIRONMENT.from_string('{% import "macros.html" as ui %}{{ ui.result_row(result, trace_url=url) }}')
+DETAIL = ENVIRONMENT.from_string('{% import "macros.html" as ui %}{{ ui.result_row(entry, "r0", trace_url=url) }}')
 
 
 class Parsed(HTMLParser):
@@ -40,7 +44,8 @@ def report(*results, **keys):
 
 
 def detail(result, url=None):
-    return DETAIL.render(result=result, url=url)
+    [entry] = list_entries([Run(make_payload([result]))], [], None)
+    return DETAIL.render(entry=entry, url=url)
 
 
 @pytest.mark.parametrize(
@@ -160,6 +165,41 @@ def test_a_matrix_of_many_tests_becomes_strips_with_failures_first(tmp_path):
     assert cells[:2] == ["t99: failed", "t0: passed"]
     assert f">+{100 - len(cells)}<" in markup
     assert ">99 of 100<" in markup
+
+
+def test_an_id_in_two_suites_gets_a_heading_for_each():
+    runs = [Run(make_payload([make_result("t", obligationIds=["obl"])], suiteId=name)) for name in ("a", "b")]
+    assert re.findall('class="test"><span>(.*?)<', render_html(runs, None, None)) == ["a/t", "b/t"]
+
+
+@pytest.mark.parametrize(
+    ("base", "head", "repeat", "changes"),
+    [
+        ("PPF", "PFF", None, ["", "regressed", ""]),
+        ("PFF", "PPF", None, ["", "fixed", ""]),
+        ("PP", "PPF", None, ["", "", "regressed"]),
+        ("PP" * 5, "PF" * 4 + "PP", 5, ["", "regressed"] * 4 + ["", ""]),
+    ],
+)
+def test_only_the_rows_that_moved_bear_a_change(base, head, repeat, changes):
+    base, head = ([run_of(rows("t", letters), repeat)] for letters in (base, head))
+    entries = sorted(list_entries(head, base, compare_runs(base, head)), key=lambda entry: entry.result["testIdx"])
+    assert [entry.movement.change for entry in entries] == changes
+
+
+def test_a_result_is_not_graded_only_if_nothing_else_failed():
+    down = asserting("[E_NOT_GRADED] the grader gave no verdict", "llm-rubric")
+    assert '<summary><span class="badge not graded">' in detail(make_result("t", "failed", **down))
+    down["assertions"] += asserting("no")["assertions"]
+    assert '<summary><span class="badge failed">' in detail(make_result("t", "failed", **down))
+
+
+def test_marks_outlive_renumbering_and_are_dropped_when_they_disagree():
+    result = make_result()
+    notes = marks_notes([(result, Marks(True, (1, 2)))])
+    assert NotedMarks(make_payload(warnings=notes)).of(result | {"testIdx": 9}) == (True, (1, 2))
+    notes += [*marks_notes([(result, Marks(False, (1,)))]), "[I_MEMBERS] x:,", "[I_CLIPPED] "]
+    assert NotedMarks(make_payload(warnings=notes)).of(result) == (True, ())
 
 
 def test_a_long_comparison_is_cut_and_says_by_how_much():

@@ -1,6 +1,7 @@
 """The report as a reader uses it, in Chromium."""
 
 import contextlib
+import re
 import shutil
 
 import pytest
@@ -13,7 +14,7 @@ from hajer.project.manifest import Manifest, Obligation
 from hajer.review.html import render_html
 from hajer.review.html.report import PLAIN_ROWS
 from hajer.review.run import Run
-from projects import EXAMPLE
+from projects import EXAMPLE, NEVER_CANCELS, case
 
 HOSTILE = "</script></noscript><script>alert(1)</script><img src=x onerror=alert(2)>\"'<!--{{7*7}}&amp;"
 
@@ -97,6 +98,52 @@ def test_filters_combine_survive_a_reload_and_can_be_cleared(show):
     report.get_by_role("radio", name="Errored").check()
     report.get_by_role("button", name="Clear the filters").click()
     expect(report.get_by_role("status")).to_have_text("4 results")
+
+
+@pytest.mark.parametrize("query", ["annulée", "ANNULE\u0301E", '"order has shipped"', '"(a+b) c"'])
+def test_search_finds_either_form_of_an_accent_and_a_phrase_across_lines(show, query):
+    outputs = {
+        "composed": "annulée order\n  has shipped (a+b)\tc",
+        "json": '"annule\u0301e order\\nhas shipped (a+b) c"',
+    }
+    report = show([make_result(name, output=text) for name, text in (outputs | {"other": "annuler"}).items()])
+    report.get_by_role("searchbox").fill(query)
+    expect_listed(report, *outputs)
+
+
+def test_the_address_holds_the_filters_the_page_and_the_open_result(show):
+    report = show(many())
+    count, opened, choice = report.get_by_role("status"), report.locator(".result[open] b"), report.locator("select")
+    choice.select_option("obl_1")
+    report.get_by_role("button", name="Next").click()
+    report.get_by_text("t61", exact=True).click()
+    expect(report).to_have_url(re.compile("obligation=obl_1&page=2&open="))
+    shared = "#" + report.url.partition("#")[2]
+    report.get_by_role("navigation").get_by_role("link", name="Runs").click()
+    report.reload()
+    expect(report.locator("#runs")).to_be_in_viewport()
+    expect(count).to_have_text("26–50 of 400 results")
+    expect(opened).to_have_text(["t61"])
+    for shown, value in (("26–50 of 400", "obl_1"), ("1–25 of 400", "obl_1"), ("1–25 of 800", "")):
+        report.go_back()
+        expect(count).to_have_text(f"{shown} results")
+        expect(choice).to_have_value(value)
+    report.goto("about:blank")
+    show(many()[::-1], fragment=shared)
+    expect(opened).to_have_text(["t61"])
+    expect(opened).to_be_in_viewport()
+
+
+def test_a_result_that_was_closed_stays_closed_and_a_wrong_address_shows_the_list(show):
+    report = show(mixed())
+    report.locator("#r0 > summary").click()
+    expect(report).to_have_url(re.compile("open=$"))
+    report.reload()
+    expect(report.get_by_role("status")).to_have_text("4 results")
+    expect(report.locator(".result[open]")).to_have_count(0)
+    for fragment in ("#results?page=99&open=gone", "#results?page=-1", "#r99", "#%"):
+        report.goto("about:blank")
+        expect(show(mixed(), fragment=fragment).get_by_role("status")).to_have_text("4 results")
 
 
 def test_the_keyboard_alone_searches_moves_and_opens(show):
@@ -209,6 +256,69 @@ def test_without_scripts_results_still_open(show, chromium):  # noqa: F811
         report.locator("#r2 > summary").click()
         expect(report.get_by_text("Hello, it's Zoë")).to_be_visible()
         expect(report.get_by_role("searchbox")).to_be_hidden()
+
+
+def test_a_real_run_shows_what_each_row_did_and_checked(project, page):  # noqa: F811
+    def contains(value):
+        return {"type": "contains", "value": value}
+
+    def row(name):
+        found = page.locator(".result").filter(has=page.get_by_text(name, exact=True)).first
+        found.evaluate("row => row.open = true")
+        return found
+
+    body = """
+        find_order("an-order-with-a-long-number-0000000000000001")
+        if prompt == "raises":
+            raise ValueError("no such order")
+        if prompt == "b" and BUG:
+            cancel_order()
+        return {"long": "word " * 999, "exact": "w" * 4096, "rtl": "בוטלה A100!"}.get(prompt, "ok")
+    """
+    either = {"type": "assert-set", "threshold": 0.5, "assert": [contains("spare"), contains("{{word}}")]}
+    both = {"type": "assert-set", "assert": [contains("ok"), contains("needed")]}
+    secret = {"type": "not-contains", "value": "ada@example.com {{word}}"}
+    twin = "refund_of_a_damaged_order_in_"
+    project.suite(
+        case("variants", NEVER_CANCELS, q=["a", "b"]),
+        case("sets", either, both, secret, word="ok"),
+        *(case(name) for name in ("raises", "long", "exact", "rtl")),
+        case(f"{twin}france", contains("no"), hajer={"obligationIds": ["obl_a"]}),
+        case(f"{twin}france", contains("ok"), hajer={"obligationIds": ["obl_b"]}),
+        case(f"{twin}spain", contains("ok"), hajer={"obligationIds": ["obl_b"]}),
+    )
+    for bug, name in ((False, "base.json"), (True, "head.json")):
+        project.provider(body, setup=f"BUG = {bug}")
+        assert project.run("--payload-out", name).code == 100
+    project.run("head.json", "--baseline", "base.json", "-o", "report.html", command="report")
+    page.goto((project.folder / "report.html").as_uri())
+
+    page.get_by_role("link", name=f"{twin}france: passed").click()
+    expect(page.locator(".result[open] .about")).to_contain_text(["obl_b"])
+    expect(row("variant 2")).to_contain_text(re.compile("regressed.*now calls cancel_order", re.DOTALL))
+    sibling = page.locator(".result:has-text('variants'):has-text('variant 1')")
+    expect(sibling).not_to_contain_text(re.compile("regressed|baseline"))
+    expect(page.locator("option[value=regressed]")).to_have_text("regressed (1 test)")
+
+    expect(row("sets").locator(".why")).to_contain_text('"needed"')
+    states = ["passed", "tolerated member", "passed member", "failed", "passed member", "failed member", "passed"]
+    expect(row("sets").locator("li")).to_have_class(states)
+    checked = ["Checked: ok", "Checked: ok", "Checked: [redacted:EMAIL] {{word}}"]
+    expect(row("sets").locator("li p").filter(has_text="Checked")).to_have_text(checked)
+    expect(row("long")).to_contain_text("Clipped after 4,096 characters")
+    expect(row("exact")).not_to_contain_text("Clipped")
+    expect(row("rtl").locator("pre")).to_have_css("unicode-bidi", "plaintext")
+    expect(row("raises").locator("em")).to_have_text("ValueError: no such order")
+    expect(row("raises").locator(".notice")).to_have_css("font-family", re.compile("monospace"))
+    for name, line in (("sets", "\n      pass  contains: Checked: ok"), ("long", "output (clipped)")):
+        assert line in project.run("head.json", "--test", name, command="show").out
+
+    cut = (
+        "all => all.filter(one => one.scrollWidth > one.clientWidth || one.getBoundingClientRect().right > innerWidth)"
+    )
+    assert page.locator(".matrix th span").evaluate_all(f"{cut}.length") == 0
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert page.locator("nav, .waterfall summary span, .changes td").evaluate_all(f"{cut}.length") == 0
 
 
 def test_a_bug_in_the_example_is_explained_from_a_real_run(project, page):  # noqa: F811

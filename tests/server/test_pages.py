@@ -62,6 +62,24 @@ def test_long_lists_are_paged_and_results_filtered(tab, team):
     expect(tab.locator(".result .name b")).to_have_text(["t0"])
 
 
+def test_a_runs_address_holds_its_open_result_and_a_cell_opens_its_own(tab, server, team):
+    twins = [make_result("twin", outcome, obligationIds=[f"obl_{outcome}"]) for outcome in ("failed", "passed")]
+    tab.goto(server.url + team.upload(make_run([*twins, *(make_result(f"t{n}") for n in range(30))]))["path"])
+    tab.locator("#results [rel=next]").click()
+    tab.get_by_text("t29", exact=True).click()
+    expect(tab).to_have_url(re.compile("page=2&open="))
+    tab.goto(tab.url.replace("page=2&", ""))
+    expect(tab.locator(".result[open] b")).to_have_text(["t29"])
+    expect(tab.locator(".result[open]")).to_be_in_viewport()
+    tab.get_by_role("link", name="twin: passed").click()
+    expect(tab.locator(".result[open] .about")).to_contain_text(["obl_passed"])
+    tab.get_by_label("Outcome").select_option(label="failed (1)")
+    with tab.expect_navigation():
+        tab.get_by_role("button", name="Filter").click()
+    tab.go_back()
+    expect(tab.get_by_label("Outcome")).to_have_value("")
+
+
 def test_a_long_comparison_is_paged_to_its_last_removed_test(tab, team):
     team.upload(make_run([make_result(f"t{n}") for n in range(30)]))
     team.upload(make_run([make_result("t0", "failed")]))

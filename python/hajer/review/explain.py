@@ -3,6 +3,8 @@
 import json
 from typing import Any
 
+from hajer.payload.grading import verdict_of
+from hajer.payload.marks import NotedMarks
 from hajer.payload.model import Result
 from hajer.payload.notes import abort_cause, is_note, partial_reason, suite_of
 from hajer.payload.replays import Replayed
@@ -109,26 +111,28 @@ def _result_lines(run: Run, row: int, name: str, color: bool) -> list[str]:
         "took": ", ".join(str(cost) for cost in costs if cost),
     }
     replayed = " (replayed)" if result in Replayed(run.payload) else ""
-    lines = [f"{paint(result['outcome'].upper(), color)} {one_line(name, 300)}{replayed}"]
+    lines = [f"{paint(verdict_of(result).upper(), color)} {one_line(name, 300)}{replayed}"]
     lines += [f"  {key:<9} {one_line(str(value), 2000)}" for key, value in facts.items() if value]
     if (error := result["error"]) and all(error != one["reason"] for one in result["assertions"]):
         lines += ["  error", *indented(error, "    | ")]
-    lines += _assertion_lines(result, color)
+    clipped, members = NotedMarks(run.payload).of(result)
+    lines += _assertion_lines(result, members, color)
     if result["output"] is not None:
-        lines += ["  output", *indented(result["output"], "    | ")]
+        lines += ["  output (clipped)" if clipped else "  output", *indented(result["output"], "    | ")]
     elif result["outcome"] != "errored":
         lines.append("  output    not in this payload")
     return lines + _trace_lines(result, color)
 
 
-def _assertion_lines(result: Result, color: bool) -> list[str]:
+def _assertion_lines(result: Result, members: tuple[int, ...], color: bool) -> list[str]:
     lines = ["  assertions" if result["assertions"] else "  assertions: none were graded"]
-    for one in result["assertions"]:
+    for place, one in enumerate(result["assertions"]):
+        margin = " " * (6 if place in members else 4)
         name = (one["type"] or "assertion") + (f" ({one['metric']})" if one["metric"] else "")
         score = f", score {one['score']:.3g}" if one["score"] != one["passed"] else ""
         first, *rest = indented(one["reason"], "") if one["reason"].strip() else [""]
-        lines.append(f"    {paint('pass' if one['passed'] else 'fail', color)}  {one_line(name)}{score}: {first}")
-        lines += [f"          {line}" for line in rest]
+        lines.append(f"{margin}{paint('pass' if one['passed'] else 'fail', color)}  {one_line(name)}{score}: {first}")
+        lines += [f"{margin}      {line}" for line in rest]
     return lines
 
 

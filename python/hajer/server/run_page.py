@@ -10,10 +10,10 @@ from starlette.responses import Response
 from hajer.payload.model import Payload
 from hajer.payload.read import parse_payload
 from hajer.review.changes import notable
-from hajer.review.compare import compare_runs, with_lost
+from hajer.review.compare import TestChange, compare_runs, with_lost
 from hajer.review.coverage import Coverage, measure_coverage
 from hajer.review.html import overview
-from hajer.review.html.listing import Entry, list_entries, list_filters
+from hajer.review.html.listing import Entry, Targets, list_entries, list_filters
 from hajer.review.run import Run
 from hajer.server.branch import baseline_of, standing_run, suite_named
 from hajer.server.calls import Call
@@ -38,10 +38,13 @@ def run_page(call: Call) -> Response:
         baseline, standing = suite and baseline_of(connection, suite, run), suite and standing_run(connection, suite)
         payload = _payload(connection, run)
         head = [Run(payload)]
-        comparison = baseline and compare_runs([Run(_payload(connection, baseline))], head)
-        entries = list_entries(head, comparison)
+        base = [Run(_payload(connection, baseline))] if baseline else []
+        comparison = compare_runs(base, head) if base else None
+        entries = list_entries(head, base, comparison)
         filters = list_filters(entries)
-        results = page_of(_chosen(entries, filters, payload, query), call.number("page"), 25)
+        chosen, opened = _chosen(entries, filters, payload, query), query.getlist("open")
+        first_open = next((row for row, entry in enumerate(chosen) if entry.key in opened), 0)
+        results = page_of(chosen, call.number("page") if "page" in query else first_open // 25 + 1, 25)
         sources = (source for entry in results.rows for source in entry.result["sourceTraceIds"])
         stored = stored_among(connection, team_id, call.retention_days, sources)
         coverage = _titled(
@@ -49,6 +52,12 @@ def run_page(call: Call) -> Response:
         )
     stats, _ = overview.totals(head)
     obligations = page_of(coverage.obligations, call.number("obligations"), 25)
+    targets = Targets(entries)
+
+    def test_url(suite: str, test_id: str, about: TestChange | str) -> str | None:
+        row = targets.find(suite, test_id, about)
+        return None if row is None else f"?id={address_key(test_id)}&open={entries[row].key}#{entries[row].key}"
+
     return render(
         call.request,
         "run.html",
@@ -65,10 +74,11 @@ def run_page(call: Call) -> Response:
         filters=filters,
         query=query,
         results=results,
+        opened=opened,
         obligations=obligations,
         coverage=coverage._replace(obligations=list(obligations.rows)),
         trace_url=lambda trace_id: f"/traces/{trace_id.lower()}" if trace_id.lower() in stored else None,
-        test_url=lambda _suite, test_id, _change=None: f"?id={address_key(test_id)}#results",
+        test_url=test_url,
         filter_url=lambda name, value: f"?{name}={address_key(value)}#results",
     )
 

@@ -11,6 +11,7 @@ import jinja2
 from markupsafe import Markup
 
 from hajer.files import JS_FOLDER
+from hajer.payload.grading import verdict_of
 from hajer.payload.notes import abort_cause
 from hajer.review import changes, phrases
 from hajer.review.html import facts, figures, matrix, waterfall
@@ -60,6 +61,11 @@ def make_environment(*folders: Path) -> jinja2.Environment:
         moment=figures.moment,
         pairs=figures.pairs,
         why=facts.why,
+        what_changed=facts.what_changed,
+        assertion_states=facts.assertion_states,
+        verdict=verdict_of,
+        has_traceback=facts.has_traceback,
+        choice_count=facts.choice_count,
         about=facts.about,
         about_run=facts.about_run,
         warnings=facts.warnings,
@@ -69,7 +75,6 @@ def make_environment(*folders: Path) -> jinja2.Environment:
         by_kind=facts.by_kind,
         notable=changes.notable,
         blockers=changes.blockers,
-        explanations=changes.explanations,
         outcome_move=changes.outcome_move,
         remarks=changes.remarks,
         gaps=phrases.coverage_gaps,

@@ -5,17 +5,47 @@ from collections import Counter
 from collections.abc import Iterable
 from itertools import groupby
 
-from hajer.payload.model import Payload, Result
+from hajer.payload.grading import NOT_GRADED
+from hajer.payload.model import Assertion, Payload, Result
 from hajer.payload.notes import is_note, repeats_of
-from hajer.review.changes import Entry
-from hajer.review.compare import CHANGES, Comparison
+from hajer.review.changes import Entry, explanations
+from hajer.review.compare import CHANGES, Comparison, TestChange
 from hajer.review.html.figures import duration, moment, money, number
 from hajer.review.problems import reasons_of
+from hajer.text import counted
+
+_FRAME = re.compile(r'^ *(File ".*", line \d|at .*:\d+|Stack Trace: )', re.MULTILINE)
 
 
 def why(result: Result) -> str:
-    """The start of the first reason that the result did not pass."""
-    return reasons_of(result)[0][:300]
+    """The first reason; or the engine's own, where the first may be that of a member which its set tolerates."""
+    reasons = reasons_of(result)
+    if any(one["type"] == "assert-set" and one["passed"] for one in result["assertions"]):
+        return next((reason for reason in reasons if (result["error"] or "") in reason), reasons[0])
+    return reasons[0]
+
+
+def what_changed(test: TestChange) -> list[str]:
+    rows = [result for result in test.head.results if result["outcome"] != "passed"] if test.head else []
+    better = {reasons_of(result)[0]: why(result) for result in reversed(rows)}
+    return [better.get(line, line) for line in explanations(test)]
+
+
+def assertion_states(result: Result, members: tuple[int, ...]) -> list[tuple[Assertion, str]]:
+    """Each assertion with its classes. A member that failed in a set that passed is `tolerated`."""
+    found, set_passed = [], False
+    for place, one in enumerate(result["assertions"]):
+        state = "passed" if one["passed"] else "not graded" if one["reason"].startswith(NOT_GRADED) else "failed"
+        if place in members:
+            state = f"{'tolerated' if set_passed and not one['passed'] else state} member"
+        else:
+            set_passed = one["passed"]
+        found.append((one, state))
+    return found
+
+
+def has_traceback(text: str) -> bool:
+    return "\n" in text and bool(_FRAME.search(text))
 
 
 def own_error(result: Result) -> str | None:
@@ -75,6 +105,13 @@ def warnings(payload: Payload) -> list[str]:
 def tally(comparison: Comparison) -> list[tuple[str, int]]:
     counts = Counter(test.change for test in comparison.tests)
     return [(change, counts[change]) for change in CHANGES if counts[change]]
+
+
+def choice_count(rows: list[int], name: str, value: str, comparison: Comparison | None) -> str:
+    """A change is counted in tests, as the tile and the comparison count it."""
+    if name == "change" and comparison:
+        return counted(sum(test.change == value for test in comparison.tests), "test")
+    return number(len(rows))
 
 
 def by_kind(entries: Iterable[Entry]) -> list[tuple[str, list[Entry]]]:

@@ -1,5 +1,6 @@
 """The obligation-by-test matrix, in a size that stays readable."""
 
+from collections import Counter
 from typing import NamedTuple
 
 from hajer.review.coverage import Coverage, ObligationCoverage
@@ -14,6 +15,7 @@ class Cell(NamedTuple):
 
     suite: str
     test: str
+    name: str
     state: str
 
 
@@ -29,7 +31,7 @@ class Row(NamedTuple):
 class Matrix(NamedTuple):
     """With too many tests for a column each, `columns` is empty and each row is a strip of its own tests."""
 
-    columns: list[tuple[str, str]]
+    columns: list[str]
     rows: list[Row]
 
 
@@ -37,14 +39,15 @@ def lay_out(coverage: Coverage) -> Matrix:
     """Failing obligations and failed tests come first."""
     obligations = sorted(coverage.obligations, key=lambda obligation: _STATUSES.index(obligation.status))
     states = [_states(obligation) for obligation in obligations]
-    columns = list(dict.fromkeys(test for row in states for test in row))
-    if len(columns) > _MOST_COLUMNS:
-        columns = []
+    tests = list(dict.fromkeys(test for row in states for test in row))
+    suites = Counter(test_id for _, test_id in tests)
+    names = {test: "/".join(test) if suites[test[1]] > 1 else test[1] for test in tests}
+    columns = tests if len(tests) <= _MOST_COLUMNS else []
     rows = []
     for obligation, row in zip(obligations, states, strict=True):
-        cells = [Cell(*test, row.get(test, "")) for test in columns or list(row)[:_LONGEST_STRIP]]
+        cells = [Cell(*test, names[test], row.get(test, "")) for test in columns or list(row)[:_LONGEST_STRIP]]
         rows.append(Row(obligation, cells, max(len(row) - len(cells), 0), list(row.values()).count("passed")))
-    return Matrix(columns, rows)
+    return Matrix([names[test] for test in columns], rows)
 
 
 def _states(obligation: ObligationCoverage) -> dict[tuple[str, str], str]:

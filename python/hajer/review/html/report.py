@@ -11,11 +11,11 @@ from urllib.parse import urlencode
 from markupsafe import Markup
 
 from hajer.project.manifest import Manifest
-from hajer.review.compare import compare_runs, with_lost
+from hajer.review.compare import TestChange, compare_runs, with_lost
 from hajer.review.coverage import project_coverage
 from hajer.review.html import overview
 from hajer.review.html.environment import inert, make_environment
-from hajer.review.html.listing import Entry, list_entries, list_filters
+from hajer.review.html.listing import Entry, Targets, list_entries, list_filters
 from hajer.review.run import Run
 
 # Later rows are packed, and the page's script unpacks them: the file is small and its first screen is quick.
@@ -26,24 +26,20 @@ _BLOCK_ROWS = 250
 def render_html(runs: list[Run], manifest: Manifest | None, baseline: list[Run] | None) -> str:
     environment = make_environment()
     comparison = None if baseline is None else compare_runs(baseline, runs)
-    entries = list_entries(runs, comparison)
+    entries = list_entries(runs, baseline or [], comparison)
     macros: Any = environment.get_template("macros.html").module
     short_path = _path_shortener(manifest)
 
     def rows(start: int, stop: int) -> list[str]:
         return [
             macros.result_row(
-                result,
-                details,
+                entry,
                 f"r{row}",
-                row == 0 and result["outcome"] != "passed",
-                labels,
-                flaky,
-                change,
-                short_path(details["file"]) if details and details["file"] else None,
+                row == 0 and entry.result["outcome"] != "passed",
+                short_path(entry.details["file"]) if entry.details and entry.details["file"] else None,
                 None,
             )
-            for row, (result, details, _, labels, flaky, change) in enumerate(entries[start:stop], start)
+            for row, entry in enumerate(entries[start:stop], start)
         ]
 
     stats, status = overview.totals(runs)
@@ -73,14 +69,10 @@ def _pack(rows: list[str]) -> Markup:
 
 
 def _test_linker(entries: list[Entry]) -> Callable[..., str | None]:
-    """A link leads to the test's first row, which is a failure if it has one."""
-    first: dict[object, int] = {}
-    for row, entry in enumerate(entries):
-        first.setdefault((entry.suite, entry.result["testCaseId"]), row)
-        first.setdefault(id(entry.change), row)
+    targets = Targets(entries)
 
-    def link(suite: str, test_id: str, change: object = None) -> str | None:
-        row = first.get((suite, test_id) if change is None else id(change))
+    def link(suite: str, test_id: str, about: TestChange | str) -> str | None:
+        row = targets.find(suite, test_id, about)
         return None if row is None else f"#r{row}"
 
     return link
