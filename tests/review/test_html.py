@@ -190,6 +190,7 @@ def test_only_the_rows_that_moved_bear_a_change(base, head, repeat, changes):
 def test_a_result_is_not_graded_only_if_nothing_else_failed():
     down = asserting("[E_NOT_GRADED] the grader gave no verdict", "llm-rubric")
     assert '<summary><span class="badge not graded">' in detail(make_result("t", "failed", **down))
+    assert "Not graded</dt><dd>1<" in report(make_result("t", "failed", **down))
     down["assertions"] += asserting("no")["assertions"]
     assert '<summary><span class="badge failed">' in detail(make_result("t", "failed", **down))
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from hajer.payload.grading import verdict_of
 from hajer.payload.model import Result
 from hajer.review.compare import Comparison, TestChange
 from hajer.review.flakiness import group_tests
@@ -12,6 +13,8 @@ from hajer.review.trajectory import trajectory_changes
 
 # Each variant's repeats.
 _Variants = list[list[Result]]
+# The verdicts of the rows that can bear each change.
+_VERDICTS = {"regressed": ("failed", "errored"), "fixed": ("passed",), "not graded": ("not graded",)}
 
 
 class Movement(NamedTuple):
@@ -28,11 +31,12 @@ def movements(comparison: Comparison, runs: list[Run]) -> dict[int, Movement]:
     variant_of: dict[int, int] = {}
     for test in comparison.tests:
         rows = test.head.results if test.head else []
-        if not test.base or len(rows) < 2 or (test.change == "unchanged" and not test.trajectory):
+        if len(rows) < 2 or not (test.change in _VERDICTS or test.trajectory):
             found.update((id(row), Movement(test, test.change, test.trajectory)) for row in rows)
         else:
             variant_of = variant_of or _variant_numbers(runs)
-            found.update(_shared_out(test, _split(test.base.results, variant_of), _split(rows, variant_of)))
+            old = _split(test.base.results, variant_of) if test.base else []
+            found.update(_shared_out(test, old, _split(rows, variant_of)))
     return found
 
 
@@ -55,13 +59,13 @@ def _split(rows: list[Result], variant_of: dict[int, int]) -> _Variants:
 
 def _shared_out(test: TestChange, old: _Variants, new: _Variants) -> Iterator[tuple[int, Movement]]:
     pairs = list(zip(_earlier(old, new), new, strict=True))
-    fixed = test.change == "fixed"
-    moved = [after for before, after in pairs if not before or _share(after, fixed) > _share(before, fixed)]
+    verdicts = _VERDICTS.get(test.change, ())
+    moved = [after for before, after in pairs if not before or _share(after, verdicts) > _share(before, verdicts)]
     # A test can also regress by failing in a new way.
-    bearers = _ending(moved, fixed) or _ending(new, fixed)
+    bearers = _ending(moved, verdicts) or _ending(new, verdicts)
     for before, after in pairs:
         for row in after:
-            change = test.change if test.change == "unchanged" or id(row) in bearers else ""
+            change = test.change if not verdicts or id(row) in bearers else ""
             yield id(row), Movement(test, change, trajectory_changes(before, [row]))
 
 
@@ -77,9 +81,9 @@ def _earlier(old: _Variants, new: _Variants) -> _Variants:
     return [next(known[name]) if name in known else [] for name in names]
 
 
-def _ending(variants: _Variants, passed: bool) -> set[int]:
-    return {id(row) for rows in variants for row in rows if (row["outcome"] == "passed") == passed}
+def _ending(variants: _Variants, verdicts: tuple[str, ...]) -> set[int]:
+    return {id(row) for rows in variants for row in rows if verdict_of(row) in verdicts}
 
 
-def _share(rows: list[Result], passed: bool) -> float:
-    return len(_ending([rows], passed)) / len(rows)
+def _share(rows: list[Result], verdicts: tuple[str, ...]) -> float:
+    return len(_ending([rows], verdicts)) / len(rows)

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from hajer.payload.grading import is_not_graded
 from hajer.payload.model import Stats, Status
 from hajer.payload.notes import suite_of
 from hajer.payload.replays import count_replayed
@@ -59,6 +60,8 @@ def _names(names: list[str]) -> str:
 
 def tiles(runs: list[Run], stats: Stats, coverage: Coverage, comparison: Comparison | None) -> list[Tile]:
     found = [Tile("Pass rate", percent(stats["passed"], stats["total"]), f"{stats['passed']:,} of {stats['total']:,}")]
+    if ungraded := sum(is_not_graded(result) for run in runs for result in run.payload["results"]):
+        found.append(Tile("Not graded", number(ungraded), "the grader gave no verdict", "not graded"))
     if coverage.obligations:
         failing, untested = coverage.number("failing"), coverage.number("untested")
         share = f"{coverage.number('verified'):,}/{len(coverage.obligations):,} verified"
