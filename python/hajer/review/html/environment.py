@@ -59,7 +59,7 @@ def make_environment(*folders: Path) -> jinja2.Environment:
         number=figures.number,
         percent=figures.percent,
         moment=figures.moment,
-        pairs=figures.pairs,
+        definitions=figures.definitions,
         why=facts.why,
         what_changed=facts.what_changed,
         assertion_states=facts.assertion_states,

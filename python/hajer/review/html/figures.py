@@ -1,7 +1,10 @@
 """Values as pages show them. An unknown one is a dash."""
 
 import json
+from html import escape
 from typing import Any
+
+from markupsafe import Markup
 
 from hajer.review import phrases
 
@@ -38,9 +41,11 @@ def moment(timestamp: str) -> str:
     return f"{timestamp[:10]} {timestamp[11:16]} UTC"
 
 
-def pairs(values: dict[str, Any]) -> list[tuple[str, str]]:
-    """Strings as they are, other values as JSON."""
-    return [
-        (key, value if type(value) is str else str(value) if type(value) is int else _JSON.encode(value))
-        for key, value in values.items()
-    ]
+def definitions(values: dict[str, Any]) -> Markup:
+    """The inside of a `<dl>`. Most of a large report is these, so they are not left to a template loop."""
+    terms = [f"<dt>{escape(key, False)}</dt><dd>{escape(_text(value), False)}</dd>" for key, value in values.items()]
+    return Markup("".join(terms))
+
+
+def _text(value: object) -> str:
+    return value if type(value) is str else str(value) if type(value) is int else _JSON.encode(value)
