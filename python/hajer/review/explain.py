@@ -49,7 +49,7 @@ def chosen_lines(run: Run, tests: list[Test], chosen: list[Test], *, color: bool
     for test, name in zip(tests, names_of(tests), strict=True):
         if id(test) in wanted:
             if rate := pass_rate(test):
-                lines += ["", f"{paint(test.stability, color)} {one_line(name, 300)}: {rate}"]
+                lines += ["", f"{paint(test.state, color)} {one_line(name, 300)}: {rate}"]
             for row, label in test.labelled_rows():
                 lines += ["", *_result_lines(run, row, name + label, color)]
     return lines

@@ -1,7 +1,7 @@
 """What an agent did differently between two runs of a test, in words."""
 
 from hajer.payload.model import Result
-from hajer.review.steps import tool_arguments, tool_calls, tool_name
+from hajer.review.steps import tool_calls
 from hajer.text import counted
 
 
@@ -35,11 +35,7 @@ def trajectory_changes(before: list[Result], after: list[Result]) -> list[str]:
 
 def _same_path(before: Result, after: Result) -> bool:
     """The common case, answered cheaply."""
-    return before["spanSummary"] == after["spanSummary"] and _steps(before) == _steps(after)
-
-
-def _steps(result: Result) -> list[tuple[str, object]]:
-    return [(span["name"], tool_arguments(span)) for span in result["spans"]]
+    return before["spanSummary"] == after["spanSummary"] and tool_calls(before) == tool_calls(after)
 
 
 def _traced(results: list[Result]) -> list[Result]:
@@ -63,7 +59,7 @@ def _errors(results: list[Result]) -> int:
 
 
 def _call_changes(before: list[Result], after: list[Result]) -> list[str]:
-    """Counts, order and arguments of the same tools, when all of a side's rows agree on them."""
+    """Counts and order of the same tools, when all of a side's rows agree on them."""
     old, new = _only_path(before), _only_path(after)
     if old is None or new is None:
         return []
@@ -75,18 +71,9 @@ def _call_changes(before: list[Result], after: list[Result]) -> list[str]:
         ]
     if old != new:
         return [f"calls tools in another order: {', '.join(new)} (was {', '.join(old)})"]
-    was, now = _arguments(before), _arguments(after)
-    return [f"calls {name} with other arguments" for name in now if name in was and not was[name] & now[name]]
+    return []
 
 
 def _only_path(results: list[Result]) -> list[str] | None:
     first = tool_calls(results[0])
     return first if all(tool_calls(result) == first for result in results[1:]) else None
-
-
-def _arguments(results: list[Result]) -> dict[str, set[str]]:
-    found: dict[str, set[str]] = {}
-    for span in (span for result in results for span in result["spans"]):
-        if (name := tool_name(span)) and (arguments := tool_arguments(span)) is not None:
-            found.setdefault(name, set()).add(arguments)
-    return found

@@ -3,11 +3,10 @@
 from collections import Counter
 from typing import NamedTuple
 
-from hajer.review.coverage import Coverage, ObligationCoverage
+from hajer.review.coverage import STATUSES, Coverage, ObligationCoverage
 
 _MOST_COLUMNS = 40
 _LONGEST_STRIP = 16
-_STATUSES = ("failing", "untested", "verified")
 
 
 class Cell(NamedTuple):
@@ -37,7 +36,7 @@ class Matrix(NamedTuple):
 
 def lay_out(coverage: Coverage) -> Matrix:
     """Failing obligations and failed tests come first."""
-    obligations = sorted(coverage.obligations, key=lambda obligation: _STATUSES.index(obligation.status))
+    obligations = sorted(coverage.obligations, key=lambda obligation: STATUSES.index(obligation.state))
     states = [_states(obligation) for obligation in obligations]
     tests = list(dict.fromkeys(test for row in states for test in row))
     suites = Counter(test_id for _, test_id in tests)
@@ -53,4 +52,5 @@ def lay_out(coverage: Coverage) -> Matrix:
 def _states(obligation: ObligationCoverage) -> dict[tuple[str, str], str]:
     tests = [test for test in obligation.tests if not test.passed] + [test for test in obligation.tests if test.passed]
     states = {test[:2]: "passed" if test.passed else "failed" for test in tests}
+    states |= {test[:2]: "not graded" for test in obligation.ungraded}
     return states | {test[:2]: "untested" for test in obligation.unasserted}

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from hajer.payload.grading import verdict_of
 from hajer.payload.model import Result
+from hajer.review.arguments import argument_changes, shortened
 from hajer.review.compare import Comparison, TestChange
 from hajer.review.flakiness import group_tests
 from hajer.review.run import Run
@@ -66,7 +67,8 @@ def _shared_out(test: TestChange, old: _Variants, new: _Variants) -> Iterator[tu
     for before, after in pairs:
         for row in after:
             change = test.change if not verdicts or id(row) in bearers else ""
-            yield id(row), Movement(test, change, trajectory_changes(before, [row]))
+            trajectory = trajectory_changes(before, [row]) + shortened(argument_changes(before, [row]))
+            yield id(row), Movement(test, change, trajectory)
 
 
 def _earlier(old: _Variants, new: _Variants) -> _Variants:

@@ -63,10 +63,10 @@ def tiles(runs: list[Run], stats: Stats, coverage: Coverage, comparison: Compari
     if ungraded := sum(is_not_graded(result) for run in runs for result in run.payload["results"]):
         found.append(Tile("Not graded", number(ungraded), "the grader gave no verdict", "not graded"))
     if coverage.obligations:
-        failing, untested = coverage.number("failing"), coverage.number("untested")
+        lacking = {state: coverage.number(state) for state in ("failing", "not graded", "untested")}
         share = f"{coverage.number('verified'):,}/{len(coverage.obligations):,} verified"
-        note = _counts({"failing": failing, "untested": untested}) or "all verified"
-        found.append(Tile("Obligations", share, note, "failing" if failing else ""))
+        note = _counts(lacking) or "all verified"
+        found.append(Tile("Obligations", share, note, "failing" if lacking["failing"] else ""))
     if comparison:
         note = _counts({change: len(comparison.having(change)) for change in ("fixed", "added", "removed", "not run")})
         state = ""
@@ -77,7 +77,7 @@ def tiles(runs: list[Run], stats: Stats, coverage: Coverage, comparison: Compari
         )
     if replayed := sum(count_replayed(run.payload) for run in runs):
         found.append(Tile("Replayed", f"{replayed:,} of {stats['total']:,}", "from recorded model calls"))
-    live = stats["total"] - replayed
+    live = max(stats["total"] - replayed, 1)
     if stats["durationMs"] is not None:
         found.append(Tile("Duration", duration(stats["durationMs"])))
     if (usage := stats["tokenUsage"]) and usage["total"]:
