@@ -39,7 +39,8 @@ def test_the_apps_spans_land_in_the_tests_trace_and_carry_its_ids(project, defin
         "deployment.environment.name": "eval",
         "deployment.environment": "eval",
     }
-    assert workflow["attributes"] == shared | {"hajer.workflow.id": "wf"}
+    content = {"hajer.workflow.arguments": '{"prompt": "t"}', "hajer.workflow.result": result["output"]}
+    assert workflow["attributes"] == shared | content | {"hajer.workflow.id": "wf"}
     assert component["attributes"] == shared | {"hajer.component.id": "cmp"}
     assert (
         tool["attributes"].items()

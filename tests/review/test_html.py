@@ -18,7 +18,7 @@ from hajer.review.html.report import PLAIN_ROWS
 from hajer.review.html.waterfall import bars
 from hajer.review.run import Run
 from hajer.text import plain
-from review_cases import asserting, rows, run_of
+from review_cases import asserting, calling, rows, run_of
 
 ENVIRONMENT = make_environment()
 DETAIL = ENVIRONMENT.from_string('{% import "macros.html" as ui %}{{ ui.result_row(entry, "r0", trace_url=url) }}')
@@ -185,6 +185,21 @@ def test_only_the_rows_that_moved_bear_a_change(base, head, repeat, changes):
     base, head = ([run_of(rows("t", letters), repeat)] for letters in (base, head))
     entries = sorted(list_entries(head, base, compare_runs(base, head)), key=lambda entry: entry.result["testIdx"])
     assert [entry.movement.change for entry in entries] == changes
+
+
+def test_only_the_variant_whose_arguments_changed_says_so():
+    def refunds(*amounts):
+        return [run_of([make_result(**calling("refund", arguments=f'{{"amount": {n}}}')) for n in amounts])]
+
+    base, head = refunds(10, 50), refunds(10, 5000)
+    said = [entry.movement.trajectory for entry in list_entries(head, base, compare_runs(base, head))]
+    assert said == [[], ["calls refund with amount: 50 → 5000"]]
+
+
+@pytest.mark.parametrize(("kind", "message"), [("app.Lost", "Lost: order"), ("Lost", "Lost: order"), ("Lost", "Lost")])
+def test_an_error_names_its_type_once(kind, message):
+    span = make_span(attributes={"error.type": kind, "error.message": message})
+    assert f"<em>{message}</em>" in detail(make_result(spans=[span]))
 
 
 def test_a_result_is_not_graded_only_if_nothing_else_failed():

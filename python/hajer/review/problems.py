@@ -50,6 +50,9 @@ def reasons_of(result: Result) -> list[str]:
     error = result["error"]
     if error and not any(error in reason for reason in reasons):
         reasons.insert(0, error)
+    elif error and any(one["type"] == "assert-set" and one["passed"] for one in result["assertions"]):
+        # The first to fail may be a member that its set tolerates, so the engine's own reason leads.
+        reasons.sort(key=lambda reason: error not in reason)
     return list(dict.fromkeys(reasons)) or ["no reason was recorded"]
 
 

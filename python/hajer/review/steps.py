@@ -67,7 +67,7 @@ def _text(value: object) -> str | None:
 def span_error(span: Span) -> str | None:
     """Such as `KeyError: 'id'`, or None for a span that did not fail."""
     parts = [str(part) for key in ("error.type", "error.message") if (part := span["attributes"].get(key))]
-    if parts[1:] and parts[1].startswith(f"{parts[0]}:"):
+    if parts[1:] and parts[1].partition(":")[0] in (parts[0], parts[0].rpartition(".")[2]):
         return parts[1]
     return ": ".join(parts) or ("error" if span["status"] == "error" else None)
 

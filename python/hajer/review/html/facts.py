@@ -8,8 +8,8 @@ from itertools import groupby
 from hajer.payload.grading import NOT_GRADED
 from hajer.payload.model import Assertion, Payload, Result
 from hajer.payload.notes import is_note, repeats_of
-from hajer.review.changes import Entry, explanations
-from hajer.review.compare import CHANGES, Comparison, TestChange
+from hajer.review.changes import Entry
+from hajer.review.compare import CHANGES, Comparison
 from hajer.review.html.figures import duration, moment, money, number
 from hajer.review.problems import reasons_of
 from hajer.text import counted
@@ -18,17 +18,7 @@ _FRAME = re.compile(r'^ *(File ".*", line \d|at .*:\d+|Stack Trace: )', re.MULTI
 
 
 def why(result: Result) -> str:
-    """The first reason; or the engine's own, where the first may be that of a member which its set tolerates."""
-    reasons = reasons_of(result)
-    if any(one["type"] == "assert-set" and one["passed"] for one in result["assertions"]):
-        return next((reason for reason in reasons if (result["error"] or "") in reason), reasons[0])
-    return reasons[0]
-
-
-def what_changed(test: TestChange) -> list[str]:
-    rows = [result for result in test.head.results if result["outcome"] != "passed"] if test.head else []
-    better = {reasons_of(result)[0]: why(result) for result in reversed(rows)}
-    return [better.get(line, line) for line in explanations(test)]
+    return reasons_of(result)[0]
 
 
 def assertion_states(result: Result, members: tuple[int, ...]) -> list[tuple[Assertion, str]]:

@@ -67,8 +67,8 @@ def _shared_out(test: TestChange, old: _Variants, new: _Variants) -> Iterator[tu
     for before, after in pairs:
         for row in after:
             change = test.change if not verdicts or id(row) in bearers else ""
-            trajectory = trajectory_changes(before, [row]) + shortened(argument_changes(before, [row]))
-            yield id(row), Movement(test, change, trajectory)
+            arguments = shortened(argument_changes(before, [row])) if test.trajectory else []
+            yield id(row), Movement(test, change, trajectory_changes(before, [row]) + arguments)
 
 
 def _earlier(old: _Variants, new: _Variants) -> _Variants:
