@@ -85,7 +85,7 @@ test("shards take every test once, keep groups whole and ignore the order", () =
     const split = (all) =>
       Array.from(
         { length: parts },
-        (_, index) => selectTests(all, { obligations: [], shard: [index + 1, parts] }).selected,
+        (_, index) => selectTests(all, { obligations: [], tests: [], shard: [index + 1, parts] }).selected,
       );
     const shards = split(tests);
     assert.deepEqual(

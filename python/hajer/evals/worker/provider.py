@@ -47,7 +47,7 @@ class Provider:
             line.send({"error": describe(error)})
             return
         if watched:
-            watched.disconnect()
+            watched.prepare_to_fork()
         if obstacle := effects.obstacle():
             line.send({"reports": watched is not None, "obstacle": obstacle})
         else:

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import sys
 import warnings
 from collections.abc import Callable
 from types import ModuleType
@@ -27,6 +28,13 @@ _RESOURCES = {
 def install() -> None:
     for name in _RESOURCES:
         when_imported(name, _patch)
+
+
+def preload() -> None:
+    """Imports what the first call would, if the application has a client."""
+    if _RESOURCES.keys() & sys.modules.keys():
+        with guarded("tracing an OpenAI call"):
+            _model_call()
 
 
 def _patch(module: ModuleType) -> None:
