@@ -6,6 +6,7 @@ import { readFileSync } from "node:fs";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 
+import { isInline } from "./frames.mjs";
 import { rowVariables } from "./replay.mjs";
 import { run } from "./run.mjs";
 import { Worker } from "./worker.mjs";
@@ -67,10 +68,9 @@ async function callScript({ python, environment: given, stringify }, file, name,
   return data;
 }
 
-/** The engine writes inline code to a new file for each call. @param {string} script */
+/** Scripts of one kind import the same libraries. @param {string} script */
 function kindOf(script) {
-  const isInline = path.basename(path.dirname(script)).startsWith("promptfoo-python-code-");
-  return isInline ? String(readFileSync(script, "utf8").match(/^.*import\b.*/gm)) : script;
+  return isInline(script) ? String(readFileSync(script, "utf8").match(/^.*import\b.*/gm)) : script;
 }
 
 /** @param {string} key @param {() => Promise<Template>} make */

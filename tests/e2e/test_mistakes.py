@@ -90,8 +90,10 @@ def test_the_apps_own_dotenv_brings_no_key_back_and_tracebacks_hold_no_machine_p
     project.provider(body, setup="import dotenv, os, yaml")
     project.write(".env", "HAJER_API_KEY=plum7orchard7lantern\n")
     project.write("check.cjs", "module.exports = () => { throw new Error('no') }")
-    project.suite(case("reads"), case("raises"), case("script", {"type": "javascript", "value": "file://check.cjs"}))
+    script, inline = {"type": "javascript", "value": "file://check.cjs"}, {"type": "python", "value": "1 / 0"}
+    project.suite(case("reads"), case("raises"), case("script", script), case("inline", inline))
     run = project.run()
+    assert 'File "<inline>"' in run.by_id["inline"]["error"]
     assert run.by_id["reads"]["output"] == "None [redacted:SECRET]"
     assert all(f'File "{file}"' in run.by_id["raises"]["error"] for file in ("provider.py", "yaml/__init__.py"))
     assert str(project.folder) not in json.dumps(run.payload) and "site-packages" not in json.dumps(run.payload)
