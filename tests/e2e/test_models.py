@@ -88,8 +88,7 @@ def test_llm_rubric_is_graded_by_a_loopback_grader(project):
         grader = {"id": "openai:chat:m", "config": {"apiBaseUrl": server.openai_url, "apiKey": "test"}}
         rubric = {"type": "llm-rubric", "value": "Is polite", "provider": grader}
         project.suite(case("kindly", rubric), case("rudely", rubric))
-        reasons = ["judged\nChecked: Is polite", "judged"]
         for concurrency in (1, 4):  # At 1 the engine defers model grading to the end.
             run = project.run("-j", concurrency)
             assert run.outcomes == {"kindly": "passed", "rudely": "failed"}
-            assert [result["assertions"][0]["reason"] for result in run.results] == reasons
+            assert [result["assertions"][0]["reason"] for result in run.results] == ["judged"] * 2

@@ -143,7 +143,7 @@ def test_history_outlives_a_providers_new_label_and_then_its_new_model(team):
         team.upload(make_run([make_result(provider={"id": model, "label": label})]))
     assert strips(team) == [("t1", "pppp")]
     oldest = re.search(r'class="cell passed" href="(.*?)"', section(team, "tests"))[1]
-    assert team.page(oldest).count('class="result"') == 1
+    assert team.page(oldest).count('<summary><span class="badge') == 1
 
 
 def test_a_break_and_its_fix_are_not_flaky_but_one_commit_that_disagrees_is(team):

@@ -88,8 +88,9 @@ def _with_history(trace: Trace, settings: Settings, obligations: Sequence[Obliga
         return [trace]
     earlier = [from_platform(settings, id) for id in ids[: ids.index(trace.id)]]
     turns = [turn for each in earlier for turn in turns_of(each)] + own
-    broken, called = broken_rules(turns, obligations), {span.tool for turn in turns[: -len(own)] for span in turn.tools}
-    if broken != broken_rules(own, obligations) or any(called.intersection(rule.tools) for _, rule in broken):
+    broken, ever = broken_rules(turns, obligations), {span.tool for turn in turns for span in turn.tools}
+    only_earlier = ever - {span.tool for turn in own for span in turn.tools}
+    if broken != broken_rules(own, obligations) or any(only_earlier.intersection(rule.tools) for _, rule in broken):
         _warn("the rules' verdict depends on the session's earlier turns, so they are drafted too")
         return [*earlier, trace]
     _warn("this trace's session has earlier turns; if the agent needs them, draft with --session")

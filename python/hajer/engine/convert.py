@@ -145,14 +145,11 @@ def _is_clipped(value: object, kept: str, redactor: Redactor, limit: int) -> boo
 
 
 def _reason(assertion: RowAssertion, redactor: Redactor) -> str:
-    """That of a pass ends with what was checked."""
-    if (value := assertion.get("checked")) is None:
+    """A pass that gives no reason of its own says what was checked."""
+    if (value := assertion.get("checked")) is None or assertion["reason"] not in ("", "Assertion passed"):
         return redactor.text(assertion["reason"], _TEXT_CHARS)
     kept = redactor.serialized(value, _CHECKED_CHARS)
-    checked = f"Checked: {kept}{'…' * _is_clipped(value, kept, redactor, _CHECKED_CHARS)}"
-    if assertion["reason"] in ("", "Assertion passed"):
-        return checked
-    return f"{redactor.text(assertion['reason'], _TEXT_CHARS - len(checked) - 1)}\n{checked}"
+    return f"Checked: {kept}{'…' * _is_clipped(value, kept, redactor, _CHECKED_CHARS)}"
 
 
 def _number(value: object) -> float | None:
