@@ -48,7 +48,8 @@ class Agent:
     """One of tests/refund_agents, with tests that each make three model calls."""
 
     def __init__(self, project: Bench, name: str, tests: int, variables: dict[str, str]) -> None:
-        self._project, self._name, self._tests, self._variables = project, name, tests, variables | {"AGENT": name}
+        self._project, self._name, self._tests = project, name, tests
+        self._variables = variables | {"AGENT": name, "PYDANTIC_AI_NO_BANNER": "1"}
         shutil.copytree(ROOT / "tests" / "refund_agents", project.folder, dirs_exist_ok=True)
         checks = (NEVER_REFUNDS | {"type": "trajectory:tool-used"}, {"type": "equals", "value": "Done."})
         cases = [calling(f"t{number}", [LOOKUP, REFUND], *checks, mode="awaited") for number in range(tests)]

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import importlib
 import sys
 import warnings
 from collections.abc import Callable
@@ -31,9 +32,11 @@ def install() -> None:
 
 
 def preload() -> None:
-    """Imports what the first call would, if the application has a client."""
-    if _RESOURCES.keys() & sys.modules.keys():
+    """Imports what the first call would, if the application has imported the client."""
+    if "openai._client" in sys.modules:
         with guarded("tracing an OpenAI call"):
+            for name in _RESOURCES:
+                importlib.import_module(name)
             _model_call()
 
 
