@@ -25,14 +25,14 @@ def run() -> list[Figure]:
 def _start_up() -> list[Figure]:
     commands = (
         [sys.executable, "-c", "pass"],
-        [sys.executable, "-c", "import hajer"],
+        [sys.executable, "-c", "from hajer import tool"],
         [os.path.join(sysconfig.get_path("scripts"), "hajer"), "--help"],
     )
     jobs = [lambda command=command: subprocess.run(command, check=True, capture_output=True) for command in commands]
     bare, *times = turn_about(*jobs, rounds=21)
     return [
         Figure(f"{work}, over a bare interpreter", f"{added:.0f} ms", f"{most} ms", added <= most)
-        for work, most, seconds in zip(("`import hajer`", "`hajer --help`"), (25, 120), times, strict=True)
+        for work, most, seconds in zip(("Importing the SDK", "`hajer --help`"), (25, 120), times, strict=True)
         for added in [(seconds - bare) * 1000]
     ]
 

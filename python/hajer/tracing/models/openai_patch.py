@@ -1,8 +1,8 @@
 """The methods of OpenAI's library that call a model. Its `stream()` helpers go through `create`."""
 
 import functools
-import inspect
 import importlib
+import inspect
 import sys
 import warnings
 from collections.abc import Callable
