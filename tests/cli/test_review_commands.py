@@ -272,7 +272,8 @@ def test_no_older_run_stands_in_for_one_that_left_no_results(hajer, kept, projec
 @pytest.mark.parametrize("module", ["signal", "click", "hajer.cli.compare"])
 def test_ctrl_c_while_the_command_loads_is_quiet(module):
     program = f"""
-import _thread, runpy, sys
+import _signal, _thread, runpy, sys
+_signal.signal(_signal.SIGINT, _signal.default_int_handler)  # A background job inherits it ignored.
 class Finder:
     def find_spec(name, *_):
         if name == {module!r}:
