@@ -268,8 +268,7 @@ export interface Load {
   forksFor: number | null;
   changes: Record<string, string | null>;
 }
-export interface Preload {
-  libraries: Array<string>;
+export interface Prepare {
   forksFor: number | null;
 }
 export interface RunScript {
@@ -294,7 +293,6 @@ export interface Reply {
   address?: string;
   obstacle?: string;
   reads?: Array<string>;
-  libraries?: Array<string>;
   waiting?: boolean;
   pid?: number;
   ended?: string;

@@ -1,28 +1,23 @@
 /** Python assertions, transforms, prompts and hooks. hajer/evals/worker/script.py says how they are served. */
 
-/** @import { Preload, RunScript } from "./protocol.d.ts" */
+/** @import { Prepare, RunScript } from "./protocol.d.ts" */
 
 import { readFileSync } from "node:fs";
 import path from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 
 import { isInline } from "./frames.mjs";
 import { rowVariables } from "./replay.mjs";
 import { run } from "./run.mjs";
 import { Worker } from "./worker.mjs";
 
-// Other calls wait this long to learn from a script's first which libraries it imports.
-const PATIENCE_MS = 500;
-const MOST_TEMPLATES = 16;
+const MOST_TEMPLATES = 32;
 
 /** @type {Promise<unknown>} */
 let previous = Promise.resolve();
 
 /** @typedef {{worker: Worker, address?: string}} Template Without an address it cannot fork. */
-/** @type {Map<string, Promise<Template>>} By Python, environment and libraries, the latest in use last. */
+/** @type {Map<string, Promise<Template>>} By Python, environment and kind of script, the latest in use last. */
 const templates = new Map();
-/** @type {Map<string, {libraries: string[], learnt: Promise<unknown>}>} */
-const scripts = new Map();
 
 /**
  * @param {{python: string, environment: NodeJS.ProcessEnv, stringify: (value: unknown) => string}} engine
@@ -41,26 +36,15 @@ async function callScript({ python, environment: given, stringify }, file, name,
   abortSignal?.throwIfAborted();
   /** @type {RunScript} */
   const request = { script: path.resolve(file), name, args, variables: rowVariables() };
-  const conditions = JSON.stringify([python, process.cwd(), environment]);
-  const key = conditions + kindOf(request.script);
-  const known = scripts.get(key);
-  const first = Promise.withResolvers();
-  if (known) await known.learnt;
-  else
-    scripts.set(key, { libraries: [], learnt: Promise.race([first.promise, sleep(PATIENCE_MS, 0, { ref: false })]) });
-
-  /** @param {string[]} libraries @returns {Promise<Worker>} */
-  const workerWith = async (libraries) => {
-    const { worker, address } = await templateFor(conditions + libraries, () => start(python, environment, libraries));
-    if (address && !worker.end) return worker.fork(address);
-    return libraries.length ? workerWith([]) : (await start(python, environment, [], false)).worker;
-  };
-  const worker = await workerWith(known?.libraries ?? []);
+  const key = JSON.stringify([python, process.cwd(), environment, kindOf(request.script)]);
+  const template = await templateFor(key, () => start(python, environment));
+  const worker =
+    template.address && !template.worker.end
+      ? template.worker.fork(template.address)
+      : (await start(python, environment, false)).worker;
   const abort = () => worker.kill("was stopped");
   abortSignal?.addEventListener("abort", abort);
-  const { crash, error, data, libraries } = await worker.ask(stringify(request));
-  if (!known) Object.assign(scripts.get(key) ?? {}, { libraries: libraries ?? [] });
-  first.resolve(undefined);
+  const { crash, error, data } = await worker.ask(stringify(request));
   await worker.retire(Infinity);
   abortSignal?.removeEventListener("abort", abort);
   abortSignal?.throwIfAborted();
@@ -85,12 +69,12 @@ function templateFor(key, make) {
   return template;
 }
 
-/** @param {string} python @param {NodeJS.ProcessEnv} environment @param {string[]} libraries @returns {Promise<Template>} */
-async function start(python, environment, libraries, mayFork = true) {
+/** @param {string} python @param {NodeJS.ProcessEnv} environment @returns {Promise<Template>} */
+async function start(python, environment, mayFork = true) {
   const worker = Worker.spawn(python, ["--scripts"], environment);
-  /** @type {Preload} */
-  const preload = { libraries, forksFor: mayFork && run.options.forks ? process.pid : null };
-  const { address, error } = await worker.ask(JSON.stringify(preload));
+  /** @type {Prepare} */
+  const prepare = { forksFor: mayFork && run.options.forks ? process.pid : null };
+  const { address, error } = await worker.ask(JSON.stringify(prepare));
   if (error) throw new Error(`Error running Python script: ${error}`);
   if (mayFork && !address) void worker.retire();
   return { worker, address };

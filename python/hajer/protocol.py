@@ -404,10 +404,9 @@ class Load(TypedDict):
     changes: dict[str, str | None]
 
 
-class Preload(TypedDict):
+class Prepare(TypedDict):
     """In place of a `Load`, for a process that will run one `RunScript`, or whose forks will."""
 
-    libraries: list[str]
     forksFor: int | None
 
 
@@ -436,13 +435,11 @@ class Reply(TypedDict, total=False):
     seconds: float
     # To a `Load`: whether Hajer is installed in this Python, and will report on each call.
     reports: bool
-    # To a `Load` or `Preload`: the socket at which it forks a worker for each connection, or why it is one itself.
+    # To a `Load` or `Prepare`: the socket at which it forks a worker for each connection, or why it is one itself.
     address: str
     obstacle: str
     # From a template: the files and folders that the app's import read.
     reads: list[str]
-    # To a `RunScript`: the modules that a template may import for the script's later calls.
-    libraries: list[str]
     # Not answers: the call waits its turn, and its time limit starts again; a fork has started; it has ended.
     waiting: bool
     pid: int

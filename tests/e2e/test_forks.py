@@ -1,6 +1,7 @@
 """An app is imported once and forked where that changes no verdict. Scripts are served the same way."""
 
 import sys
+import sysconfig
 
 import pytest
 
@@ -78,6 +79,33 @@ def test_a_fork_is_like_a_process_that_imported_the_app_itself(project, app):
     run = project.run("--verbose", env={"HAJER_TRACE_FLUSH_TIMEOUT_MS": "300"})
     assert (run.code, len({result["output"] for result in run.results})) == (0, distinct), run
     assert (imports(project), "each worker imports" in run.err) == (1 if is_forked else 3, not is_forked), run
+
+
+# A library's source, what the call does before it imports that, and whether later forks find it imported.
+LATE = {
+    "plain": ("value = lambda: 1", "", True),
+    "past a change of path": ("value = lambda: 1", "sys.path.insert(0, 'elsewhere')", True),
+    "a thread": (THREAD + "value = lambda: jobs.put(1) or done.get(timeout=5)", "", False),
+    "an open file": ("own = open(__file__, 'rb', buffering=0); value = lambda: int(own.read(1) == b'w')", "", False),
+    "set up by a variable": ("import os; on = os.getenv('ON', 0); value = lambda: on", "os.environ['ON'] = '1'", False),
+    "set up by code": ("import sys; on = sys.on; value = lambda: on", "sys.on = 1", False),
+    "importing the user's code": ("from mine import value", "", False),
+}
+
+
+@pytest.mark.parametrize("library", LATE)
+def test_a_library_that_a_call_imports_is_shared_where_that_changes_nothing(project, library):
+    source, before, is_shared = LATE[library]
+    site = sysconfig.get_path("purelib", "posix_user", {"userbase": project.folder / "home"})
+    project.write(f"{site}/late.py", COUNTED + source)
+    project.write("mine.py", "value = lambda: 1")
+    body = f"had = 'late' in sys.modules; {before}\nimport late; cancel_order(); return f'{{late.value()}} {{had}}'"
+    project.provider(body, setup="import os, sys")
+    conversations(project)
+    env = {"PYTHONUSERBASE": str(project.folder / "home"), "PYTHONPATH": site, "HAJER_TRACE_FLUSH_TIMEOUT_MS": "300"}
+    run = project.run("-j", 1, env=env)
+    assert [result["output"] for result in run.results] == ["1 False", *[f"1 {is_shared}"] * 2], run
+    assert imports(project) == 2 or not is_shared
 
 
 def test_forking_can_be_turned_off_and_a_crash_costs_one_test_either_way(project):

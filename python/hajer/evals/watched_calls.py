@@ -24,7 +24,6 @@ from hajer.evals.stubs import refusal_before_the_call
 from hajer.protocol import Invoke
 from hajer.tracing import emitter
 from hajer.tracing.guard import guarded
-from hajer.tracing.models import openai_patch
 
 # Taken before gevent can replace it.
 _Lock = threading.Lock
@@ -42,7 +41,6 @@ class WatchedCalls:
 
     def prepare_to_fork(self) -> None:
         """The app's import may have sent spans, and a fork must not share the connection."""
-        openai_patch.preload()
         self._recorder.wire.close()
 
     def become_a_worker(self) -> None:

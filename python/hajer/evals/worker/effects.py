@@ -68,12 +68,15 @@ class Effects:
         self.reads: set[str] = set()
         self._patches: list[tuple[object, str, object, object]] = []
         self._is_open = False
+        gc.set_threshold(_WHILE_SERVING)
+        if not self._found:
+            sys.addaudithook(self._audit)
 
     def __enter__(self) -> Effects:
+        self._threshold = gc.get_threshold()[0]
         gc.set_threshold(_WHILE_IMPORTING)
         if not self._found:
             self._files, self._is_open = _open_files(), True
-            sys.addaudithook(self._audit)
             for owner, name in _RANDOM:
                 self._after(owner, name, lambda *_: self._note("uses randomness or its process id", _direct_caller))
             for owner, name in _ENTROPY:
@@ -84,11 +87,12 @@ class Effects:
 
     def __exit__(self, *_: object) -> None:
         self._is_open = False
-        for owner, name, original, wrapper in reversed(self._patches):
+        while self._patches:
+            owner, name, original, wrapper = self._patches.pop()
             if getattr(owner, name) is wrapper:
                 setattr(owner, name, original)
         if gc.get_threshold()[0] == _WHILE_IMPORTING:
-            gc.set_threshold(_WHILE_SERVING)
+            gc.set_threshold(self._threshold)
         gc.freeze()
 
     def obstacle(self) -> str | None:

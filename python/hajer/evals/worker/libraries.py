@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.machinery
+import itertools
 import os
 import site
 import sys
@@ -11,12 +12,24 @@ from typing import Any
 HAJER = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__)))) + os.sep
 STANDARD = os.path.dirname(os.__file__) + os.sep
 LIBRARIES = (STANDARD, *site.getsitepackages(), site.getusersitepackages(), HAJER, "<frozen")
+# The names of the user's modules, as far as `new_modules` has seen.
+OWN_MODULES: list[str] = []
+_MARK = f"{__name__}.mark"
 
 
 def is_library(module: object) -> bool:
     names = getattr(module, "__dict__", {})
     places = [names["__file__"]] if names.get("__file__") else names.get("__path__", ())
     return all(str(place).startswith(LIBRARIES) for place in places)
+
+
+def new_modules() -> dict[str, object]:
+    """Those imported since this was last asked. A fork that looked at all modules would copy a page for each."""
+    names = list(itertools.takewhile(_MARK.__ne__, reversed(sys.modules)))
+    sys.modules[_MARK] = sys.modules.pop(_MARK, sys.modules[__name__])
+    found: dict[str, object] = {name: sys.modules.get(name) for name in reversed(names)}
+    OWN_MODULES.extend(name for name, module in found.items() if not is_library(module))
+    return found
 
 
 def compile_only_libraries() -> None:

@@ -12,7 +12,7 @@ import threading
 from typing import Any
 
 from .failures import refuse_breakpoints
-from .libraries import compile_only_libraries, is_library
+from .libraries import OWN_MODULES, compile_only_libraries, new_modules
 from .line import take_standard_streams
 
 _NO_REPLAY = "--record and --replay need Python 3.11 or newer, and one that reads PYTHONPATH; use another"
@@ -65,8 +65,9 @@ def _leave() -> None:
         threading._shutdown()  # type: ignore[attr-defined]  # noqa: SLF001
         atexit._run_exitfuncs()  # noqa: SLF001
         # So that the objects of the user's own modules are finalized.
-        for name in [name for name, module in sys.modules.copy().items() if not is_library(module)]:
-            del sys.modules[name]
+        new_modules()
+        for name in OWN_MODULES:
+            sys.modules.pop(name, None)
         gc.collect()
         sys.stdout.flush()
         sys.stderr.flush()

@@ -17,6 +17,8 @@ from .loading import forget_shadowed, load
 from .template import Template
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from hajer.evals.watched_calls import WatchedCalls
     from hajer.protocol import Invoke, Load, Reply
 
@@ -51,7 +53,9 @@ class Provider:
         if obstacle := effects.obstacle():
             line.send({"reports": watched is not None, "obstacle": obstacle})
         else:
-            line = Template(effects).fork_workers(line, {"reports": watched is not None})
+            template = Template(effects)
+            line = template.fork_workers(line, {"reports": watched is not None})
+            calls.answered = template.late_imports.end_call
             if watched:
                 watched.become_a_worker()
         calls.serve(line)
@@ -75,11 +79,13 @@ class _Calls:
     ) -> None:
         self._wrapper, self._module, self._watched = wrapper, module, watched
         self._loop: asyncio.AbstractEventLoop | None = None
+        self.answered: Callable[[], None] = lambda: None
 
     def serve(self, line: Line) -> None:
         read = line.requests.readline
         while request := self._watched.meanwhile(read) if self._watched else read():
             line.send(self._answer(json.loads(request), line))
+            self.answered()
 
     def _answer(self, request: Invoke, line: Line) -> Reply:
         reply: Reply

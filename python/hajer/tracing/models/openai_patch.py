@@ -1,9 +1,7 @@
 """The methods of OpenAI's library that call a model. Its `stream()` helpers go through `create`."""
 
 import functools
-import importlib
 import inspect
-import sys
 import warnings
 from collections.abc import Callable
 from types import ModuleType
@@ -29,15 +27,6 @@ _RESOURCES = {
 def install() -> None:
     for name in _RESOURCES:
         when_imported(name, _patch)
-
-
-def preload() -> None:
-    """Imports what the first call would, if the application has imported the client."""
-    if "openai._client" in sys.modules:
-        with guarded("tracing an OpenAI call"):
-            for name in _RESOURCES:
-                importlib.import_module(name)
-            _model_call()
 
 
 def _patch(module: ModuleType) -> None:

@@ -1,0 +1,101 @@
+"""The libraries that forks import during a call. Their template imports them too, so that later forks need not."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.util
+import json
+import os
+import select
+import sys
+import zlib
+from typing import Any
+
+from .libraries import LIBRARIES, is_library, new_modules
+
+# The other forks wait for the first while it imports, until it has imported nothing for this long.
+_SILENCE_SECONDS = 0.05
+_SET_PIPE_SIZE, _PIPE_BYTES = 1031, 1 << 20
+# Hajer sets these for each worker and call.
+_OURS = ("HAJER_", "OTEL_RESOURCE_ATTRIBUTES")
+
+
+class LateImports:
+    """A pipe from the forks to their template, and the finder that writes to it and finds nothing."""
+
+    def __init__(self) -> None:
+        import fcntl
+
+        self._source, self._sink = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        with contextlib.suppress(OSError):
+            fcntl.fcntl(self._sink, _SET_PIPE_SIZE, _PIPE_BYTES)
+        self._seen: set[str] = set()
+        self._news: list[list[Any]] = []
+        self._unread, self._patience = b"", _SILENCE_SECONDS
+        self._reports = False
+        sys.meta_path.insert(0, self)
+
+    def report(self) -> None:
+        """In a fork."""
+        self._reports = True
+
+    def end_call(self) -> None:
+        if self._patience:
+            self._patience = 0
+            self._write("")
+
+    def find_spec(self, name: str, *_: object) -> None:
+        # Not for `importlib.util.find_spec`, which only asks whether a module exists.
+        if name not in self._seen and sys._getframe(2).f_code.co_name == "_find_and_load_unlocked":  # noqa: SLF001
+            self._seen.add(name)
+            if self._reports:
+                with contextlib.suppress(OSError, TypeError):
+                    self._write(json.dumps([name, _settings(), sys.path]))
+
+    def has_news(self) -> bool:
+        while not self._news and select.select([self._source], [], [], self._patience)[0]:
+            *lines, self._unread = (self._unread + os.read(self._source, _PIPE_BYTES)).split(b"\n")
+            self._news = [json.loads(line) for line in reversed(lines) if line]
+            self._news = [each for each in self._news if each[0] not in self._seen]
+            self._patience = self._patience if all(lines) else 0
+        self._patience = self._patience if self._news else 0
+        return bool(self._news)
+
+    def catch_up(self) -> None:
+        """Raises if the result is not what a fork would have had from importing them itself."""
+        new_modules()
+        while self.has_news():
+            name, settings, path = self._news.pop()
+            # A library reads its settings on import, so one that the user's code configures is left to that code.
+            if name not in self._seen and settings == _settings():
+                own, sys.path[:] = sys.path[:], path
+                if _is_a_librarys(name):
+                    importlib.import_module(name)
+                sys.path[:] = own + [each for each in sys.path if each not in path]
+            self._seen.add(name)
+        imported = new_modules()
+        if not all(map(is_library, imported.values())):
+            raise ImportError("a library imports the user's code")
+        if "pydantic.plugin._loader" in imported:
+            sys.modules["pydantic"].TypeAdapter(int)  # The first schema reads every installed package's entry points.
+
+    def _write(self, line: str) -> None:
+        """A longer line could mix with another fork's. What is not reported is only not imported early."""
+        if len(line) < select.PIPE_BUF:
+            with contextlib.suppress(OSError):
+                os.writev(self._sink, [line.encode(), b"\n"])
+
+
+def _settings() -> int:
+    variables = sorted(pair for pair in os.environ.items() if not pair[0].startswith(_OURS))
+    return zlib.crc32(ascii([os.getcwd(), variables]).encode())
+
+
+def _is_a_librarys(name: str) -> bool:
+    package = name.rpartition(".")[0]
+    if name in sys.modules or (package and not hasattr(sys.modules.get(package), "__path__")):
+        return False
+    if not (spec := importlib.util.find_spec(name)):
+        return False
+    places = [spec.origin] if spec.has_location else spec.submodule_search_locations or ()
+    return all(str(place).startswith(LIBRARIES) for place in places)
