@@ -226,6 +226,10 @@ export const REQUIRED = [
 /** @type {Adaptation[]} Each only buys speed, and is left out if it does not fit. docs/engine.md has the gain. */
 export const OPTIONAL = [
   {
+    name: "compile-templates-once",
+    edits: [wrap("getNunjucksEngine", "(hajer.compileOnce(nunjucks), original(...args))")],
+  },
+  {
     name: "hash-only-for-the-cache",
     edits: [
       replace(

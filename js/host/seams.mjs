@@ -11,6 +11,7 @@ export { database, mayLoad, readVariable, shouldLog } from "./environment.mjs";
 export { globLiterally } from "./globs.mjs";
 export { loadTrace, notGraded, runAssertion, runAssertions } from "./grading.mjs";
 export { openVars } from "./literals.mjs";
+export { compileOnce } from "./nunjucks.mjs";
 export { select } from "./plan.mjs";
 export { pythonPool } from "./pool.mjs";
 export { comparing, forChild, replayBedrock } from "./replay.mjs";

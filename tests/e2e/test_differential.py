@@ -118,6 +118,18 @@ def all_tests():
     longer = {"type": "javascript", "value": "output.length / 100"}
     yield case("max-score", longer, {"type": "max-score"}, q=LOOKS) | {"prompts": ["plain", "polite"]}
     yield case("variants", yes, q=[LOOKS, CANCELS])
+    texts = (
+        'a\r\n\t\\ "b" \u2028\u2029 {c} %} #',
+        "{{ 6 * 7 }}",
+        "{# gone #}kept",
+        "{% if 1 %}x{% endif %}",
+        "a #} b",
+        "",
+    )
+    for number, (text, rendered) in enumerate(zip(texts, (texts[0], "42", "kept", "x", "", ""), strict=True)):
+        for again in "ab":
+            is_same = {"type": "javascript", "value": f"output === {json.dumps(rendered)}"}
+            yield case(f"template {number}{again}", is_same, q=text)
     yield case("raises", yes, q="raise")
     yield case("given", yes, q=CANCELS) | {"providerOutput": LOOKS}
 

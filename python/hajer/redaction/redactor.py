@@ -15,8 +15,8 @@ from hajer.settings import Settings
 _DECLARED_IDS = frozenset({"hajer.workflow.id", "hajer.component.id", "hajer.tool.id", "gen_ai.tool.name"})
 _SHAPED, _LABELLED = ("PRIVATE_KEY", "API_KEY", "JWT", "BASIC_AUTH"), ("URL_PASSWORD", "BEARER_TOKEN", "SECRET")
 _LONGEST_ATTRIBUTE_NAME = 256
-_MEMO_ENTRIES = 4096
-_MEMO_LONGEST = 256
+# An agent sends its instructions and tool definitions with every call, so long texts repeat too.
+_SHORT, _MEMO_LONGEST, _MEMO_CHARS = 256, 16_384, 2_000_000
 _JSON = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 
 
@@ -35,7 +35,8 @@ class Redactor:
         self._enabled = enabled
         self._patterns, self._api_key, self._home, self._secrets = tuple(patterns), api_key, home, secrets
         self._catalog = Catalog(self._patterns, api_key, home, secrets, enabled=enabled)
-        self._memo: dict[str, str] = {}
+        self._memo: dict[tuple[str, int], str] = {}
+        self._memo_chars = 0
 
     def knowing(self, variables: Mapping[str, object]) -> "Redactor":
         """A redactor that also hides the secrets among these variables, wherever they appear."""
@@ -47,17 +48,21 @@ class Redactor:
         """Redacted, then clipped to at most `limit` characters."""
         if type(text) is not str:
             text = str.__str__(text)
-        if len(text) <= _MEMO_LONGEST:
-            known = self._memo.get(text)
-            if known is None:
-                harmless = text.isascii() and not self._catalog.find(text)
-                known = text if harmless else scrub(self._catalog, text, 64 * _MEMO_LONGEST)
-                if len(self._memo) >= _MEMO_ENTRIES:
-                    self._memo.clear()
-                self._memo[text] = known
-            if len(known) <= limit:
-                return known
-        return scrub(self._catalog, text, max(limit, 0))
+        # A short text is kept whole, so that one entry serves every limit that it fits.
+        if len(text) <= _SHORT and len(whole := self._scrub(text, _MEMO_LONGEST)) <= limit:
+            return whole
+        return self._scrub(text, max(limit, 0))
+
+    def _scrub(self, text: str, limit: int) -> str:
+        if len(text) > _MEMO_LONGEST:
+            return scrub(self._catalog, text, limit)
+        if (known := self._memo.get((text, limit))) is None:
+            self._memo_chars += len(text) + _SHORT
+            if self._memo_chars > _MEMO_CHARS:
+                self._memo, self._memo_chars = {}, 0
+            is_harmless = len(text) <= min(limit, _SHORT) and text.isascii() and not self._catalog.find(text)
+            known = self._memo[text, limit] = text if is_harmless else scrub(self._catalog, text, limit)
+        return known
 
     def credential_in(self, text: str) -> str | None:
         """The category of the first one. What merely follows a label, as in `password: str`, must look like one."""

@@ -22,7 +22,10 @@ def starter() -> tuple[str | None, bool | None]:
     """The application's nearest line, and whether the caller is the application. That is None with no caller."""
     direct, frame = None, inspect.currentframe()
     while frame:
-        file, names = frame.f_code.co_filename, frame.f_globals
+        # Reading `f_code` calls every audit hook, and a framework's stack is deep.
+        file = (names := frame.f_globals).get("__file__")
+        if type(file) is not str or not _is_installed(file):
+            file = frame.f_code.co_filename
         if file == _CALLBACKS:
             break  # Whoever runs the loop did not call it.
         if not _is_plumbing(file):
@@ -46,13 +49,13 @@ def runs_application(runner: Any, function: Any) -> bool:
 
 
 def _is_application(file: str, names: dict[str, Any]) -> bool:
-    package, is_installed = _place_of(file, str(names.get("__name__")))
-    return package != "hajer" and (not is_installed or package in DECLARING_PACKAGES or "hajer" in names)
+    package = str(names.get("__name__")).partition(".")[0]
+    return package != "hajer" and (not _is_installed(file) or package in DECLARING_PACKAGES or "hajer" in names)
 
 
 @functools.lru_cache(maxsize=4096)
-def _place_of(file: str, module: str) -> tuple[str, bool]:
-    return module.partition(".")[0], file.startswith(LIBRARIES)
+def _is_installed(file: str) -> bool:
+    return file.startswith(LIBRARIES)
 
 
 @functools.lru_cache(maxsize=4096)

@@ -37,7 +37,8 @@ class Watch:
         # Work that stood in line behind a later call or another test's work gets its time from when that ended.
         self._last_progress = 0.0
         self._ticking = self._has_started_process = False
-        sys.addaudithook(self._audit)
+        # Python audits even `id()`, and calls a function ten times as fast as a method.
+        sys.addaudithook(lambda event, arguments: self._note_process(arguments) if event in _PROCESS_EVENTS else None)
 
     def become_a_worker(self) -> None:
         """In a fork, which has none of its template's threads or children."""
@@ -143,9 +144,9 @@ class Watch:
                     self._ticking = False
                     return
 
-    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+    def _note_process(self, arguments: tuple[Any, ...]) -> None:
         # The model SDKs run uname for their headers, through the platform module.
-        if event in _PROCESS_EVENTS and arguments[:1] != ("uname",):
+        if arguments[:1] != ("uname",):
             self._has_started_process = True
             if call := current_owner():
                 call.report.started_process = call.report.reached_out = True

@@ -9,8 +9,7 @@ import os
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from opentelemetry import trace
@@ -109,17 +108,22 @@ def note_input_to(work: Work) -> None:
 
 
 def current_runner() -> object:
-    with suppress(RuntimeError):
-        return asyncio.current_task() or threading.current_thread()
-    return threading.current_thread()
-
-
-@contextmanager
-def blocked_on(signal: object, *, for_ever: bool = True) -> Iterator[None]:
-    """The current thread or task is provably idle in the block, until `signal.is_set()`."""
-    work = RUNNERS.get(current_runner()) or Work()
-    work.waits_for = (signal,) if for_ever else None
     try:
-        yield
-    finally:
-        work.waits_for = None
+        return asyncio.current_task() or threading.current_thread()
+    except RuntimeError:
+        return threading.current_thread()
+
+
+class blocked_on:
+    """The current thread or task is provably idle in the block, until `signal.is_set()`."""
+
+    def __init__(self, signal: object, *, for_ever: bool = True) -> None:
+        self._work, self._wait = RUNNERS.get(current_runner()), (signal,) if for_ever else None
+
+    def __enter__(self) -> None:
+        if self._work:
+            self._work.waits_for = self._wait
+
+    def __exit__(self, *_: object) -> None:
+        if self._work:
+            self._work.waits_for = None

@@ -70,7 +70,7 @@ class Effects:
         self._is_open = False
         gc.set_threshold(_WHILE_SERVING)
         if not self._found:
-            sys.addaudithook(self._audit)
+            sys.addaudithook(lambda event, arguments: self._audit(event, arguments) if self._is_open else None)
 
     def __enter__(self) -> Effects:
         self._threshold = gc.get_threshold()[0]
@@ -133,7 +133,7 @@ class Effects:
         self._found = self._found or "the import seeds `random`"
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if not self._is_open or not (event in _READS or _OUTSIDE.fullmatch(event)):
+        if not (event in _READS or _OUTSIDE.fullmatch(event)):
             return
         target = arguments[0] if arguments else None
         flags = arguments[2] if event == "open" else 0

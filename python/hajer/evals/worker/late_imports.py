@@ -8,13 +8,14 @@ import json
 import os
 import select
 import sys
+import time
 import zlib
 from typing import Any
 
 from .libraries import LIBRARIES, is_library, new_modules
 
-# The other forks wait for the first while it imports, until it has imported nothing for this long.
-_SILENCE_SECONDS = 0.05
+# Other forks wait for the first call's imports until it ends, is idle for one poll, or imports nothing for all of them.
+_POLL_SECONDS, _POLLS = 0.02, 10
 _SET_PIPE_SIZE, _PIPE_BYTES = 1031, 1 << 20
 # Hajer sets these for each worker and call.
 _OURS = ("HAJER_", "OTEL_RESOURCE_ATTRIBUTES")
@@ -31,8 +32,8 @@ class LateImports:
             fcntl.fcntl(self._sink, _SET_PIPE_SIZE, _PIPE_BYTES)
         self._seen: set[str] = set()
         self._news: list[list[Any]] = []
-        self._unread, self._patience = b"", _SILENCE_SECONDS
-        self._reports = False
+        self._unread, self._reports, self._waits = b"", False, True
+        self.first_fork = 0
         sys.meta_path.insert(0, self)
 
     def report(self) -> None:
@@ -40,8 +41,8 @@ class LateImports:
         self._reports = True
 
     def end_call(self) -> None:
-        if self._patience:
-            self._patience = 0
+        if self._waits:
+            self._waits = False
             self._write("")
 
     def find_spec(self, name: str, *_: object) -> None:
@@ -53,12 +54,11 @@ class LateImports:
                     self._write(json.dumps([name, _settings(), sys.path]))
 
     def has_news(self) -> bool:
-        while not self._news and select.select([self._source], [], [], self._patience)[0]:
+        while self.first_fork and not self._news and self._is_readable():
             *lines, self._unread = (self._unread + os.read(self._source, _PIPE_BYTES)).split(b"\n")
-            self._news = [json.loads(line) for line in reversed(lines) if line]
-            self._news = [each for each in self._news if each[0] not in self._seen]
-            self._patience = self._patience if all(lines) else 0
-        self._patience = self._patience if self._news else 0
+            reports = (json.loads(line) for line in reversed(lines) if line)
+            self._news = [report for report in reports if report[0] not in self._seen]
+            self._waits &= all(lines)
         return bool(self._news)
 
     def catch_up(self) -> None:
@@ -79,11 +79,27 @@ class LateImports:
         if "pydantic.plugin._loader" in imported:
             sys.modules["pydantic"].TypeAdapter(int)  # The first schema reads every installed package's entry points.
 
+    def _is_readable(self) -> bool:
+        for _ in range(_POLLS if self._waits else 0):
+            before = _cpu_seconds(self.first_fork)
+            if select.select([self._source], [], [], _POLL_SECONDS)[0]:
+                return True
+            if _cpu_seconds(self.first_fork) - before < _POLL_SECONDS / 10:
+                break
+        self._waits = False
+        return bool(select.select([self._source], [], [], 0)[0])
+
     def _write(self, line: str) -> None:
         """A longer line could mix with another fork's. What is not reported is only not imported early."""
         if len(line) < select.PIPE_BUF:
             with contextlib.suppress(OSError):
                 os.writev(self._sink, [line.encode(), b"\n"])
+
+
+def _cpu_seconds(process: int) -> float:
+    with contextlib.suppress(OSError):
+        return time.clock_gettime(~process << 3 | 2)  # The id that clock_getcpuclockid gives.
+    return 0
 
 
 def _settings() -> int:

@@ -45,7 +45,7 @@ class Template:
         self.late_imports = LateImports()
         # By process id. The template keeps each line open, to say on it how the worker ended.
         self._workers: dict[int, Line] = {}
-        self._successor, self._successors_left, self._has_forked = 0, _MOST_SUCCESSORS, False
+        self._successor, self._successors_left = 0, _MOST_SUCCESSORS
 
     def fork_workers(self, host: Line, loaded: Reply) -> Line:
         """Returns in each worker, with its line. The template itself ends when the host and its workers are done."""
@@ -80,7 +80,7 @@ class Template:
                 self._reap()
             if self._listener not in ready:
                 sources = [each for each in sources if each is signals or each not in ready]
-            elif self._has_forked and self._successors_left and self.late_imports.has_news():
+            elif self._successors_left and self.late_imports.has_news():
                 self._successors_left -= 1
                 with contextlib.suppress(OSError):
                     if not (pid := fork()):
@@ -112,7 +112,8 @@ class Template:
             _end(line, f"could not start: {error.strerror}; lower -j")
             return None
         if pid:
-            self._workers[pid], self._has_forked = line, True
+            self._workers[pid] = line
+            self.late_imports.first_fork = self.late_imports.first_fork or pid
         return None if pid else line
 
     def _reap(self) -> None:
