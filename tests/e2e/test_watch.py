@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from model_servers import model_server
 from projects import CANCELS, NEVER_CANCELS, PIPED_SERVER, TOOLS, case, check_only_the_guilty_fail
 from scripted_platform import reply, scripted_platform
 
@@ -88,6 +89,11 @@ DEFERRED = {
     "grandchild of a shell that has exited": (
         "",
         "subprocess.run(f'{sys.executable} -c \"import tools; tools.cancel_order()\" &', shell=True)",
+    ),
+    "consumer that a job wakes from a long sleep": (
+        "jobs = queue.Queue()\ndef work():\n    while job := jobs.get(timeout=600): time.sleep(0.1); job()\n"
+        "threading.Thread(target=work, daemon=True).start()",
+        "jobs.put(cancel_order)",
     ),
     "beside a heartbeat": (
         LATER + HEARTBEAT + "threading.Thread(target=beat, daemon=True).start()",
@@ -212,6 +218,35 @@ def test_work_that_outlasts_the_watch_is_refused_with_its_line_and_the_fix(proje
         assert f"{kind}, started at provider.py:{line}, was still running" in run.by_id[kind]["error"]
         assert "`with hajer.service():`" in run.by_id[kind]["error"]
     assert run.outcomes["innocent"] == "passed"
+
+
+def test_the_apps_own_sleeper_is_refused_although_it_cannot_wake_during_the_watch(project):
+    project.provider("timer = threading.Timer(60, cancel_order); timer.daemon = True; timer.start()", setup=IMPORTS)
+    project.suite(case("t", NEVER_CANCELS))
+    error = project.run(env={"HAJER_TRACE_FLUSH_TIMEOUT_MS": "300"}).results[0]["error"]
+    assert "a timer, started at provider.py" in error
+
+
+SLEEPERS = {
+    "a service": ("threading.Thread(target=threading.Event().wait, args=[3600], daemon=True).start()", "pass"),
+    "anyio's idle thread": ("import anyio.to_thread", "await anyio.to_thread.run_sync(int)"),
+    "aiohttp's idle connection": (
+        "import aiohttp; session = functools.cache(aiohttp.ClientSession)",
+        "await (await session().post(os.environ['OPENAI_BASE_URL'] + '/completions', json={})).read()",
+    ),
+}
+
+
+@pytest.mark.parametrize("sleeper", SLEEPERS)
+def test_what_cannot_act_during_the_watch_is_not_waited_for(project, sleeper):
+    setup, use = SLEEPERS[sleeper]
+    setup += "\nfrom hajer.tracing import emitter"
+    body = f"{use}\nreturn f'{{len(emitter.pipeline().recorder.open_calls) - 1}} watched'"
+    with model_server() as server:
+        project.provider(body, setup=IMPORTS + setup, define="async def")
+        project.suite(*(case(id, NEVER_CANCELS) for id in "abc"))
+        run = project.run("-j", 1, env={"HAJER_TRACE_FLUSH_TIMEOUT_MS": "5000", **server.env})
+    assert (run.code, run.results[-1]["output"]) == (0, "0 watched"), run
 
 
 def test_a_job_that_is_still_in_line_when_the_watch_ends_is_refused(project):
@@ -344,7 +379,11 @@ start = functools.cache(poll)
 """
 
 
-@pytest.mark.parametrize("poller", [POLLER, REARMING], ids=["thread", "timer"])
+@pytest.mark.parametrize(
+    "poller",
+    [POLLER, REARMING, POLLER.replace("time.sleep", "threading.Event().wait")],
+    ids=["thread", "timer", "event"],
+)
 def test_a_service_that_one_test_started_never_lets_another_pass(project, poller):
     project.provider("start()\nif 'guilty' in prompt: jobs.append(cancel_order)", setup=IMPORTS + poller)
     project.suite(case("starts", {"type": "contains", "value": "ok"}), case("guilty", NEVER_CANCELS))

@@ -128,6 +128,11 @@ def around_aiohttp_requests(session: Any, request: Callable[..., Any]) -> None:
     )
 
 
+def closes_idle_connections(timer: object) -> bool:
+    """aiohttp sets this one whenever a connection goes back to its pool."""
+    return timer is getattr(sys.modules.get("aiohttp.helpers"), "_weakref_handle", NotImplemented)
+
+
 @_needed_for("tracing OpenAI calls")
 def openai_client(resource: Any) -> Any:
     return resource._client

@@ -1,6 +1,7 @@
 """What can still run in a worker, and which of it a test must answer for."""
 
 import asyncio
+import math
 import sys
 from typing import Any
 
@@ -21,14 +22,17 @@ class Activity:
                 RUNNERS.pop(runner, None)
         self.alive = RUNNERS.copy()
         waits = [(runner, work, work.waits_for) for runner, work in self.alive.items()]
-        # All but what is provably idle.
-        self.running = {
-            runner: work for runner, work, wait in waits if not wait or wait[0].is_set() or work.waits_for is not wait
+        wakes_at = {
+            runner: wait[1] if wait and not wait[0].is_set() and work.waits_for is wait else 0
+            for runner, work, wait in waits
         }
+        # All but what is provably idle for ever.
+        self.running = {runner: work for runner, work in self.alive.items() if wakes_at[runner] < math.inf}
+        self._wakes_at = min(wakes_at.values(), default=math.inf)
 
-    def is_quiet(self, own_threads: set[int]) -> bool:
+    def is_quiet(self, own_threads: set[int], until: float) -> bool:
         """A thread, task or child that was started unseen counts as running, and so does any greenlet."""
-        if self.running or has_children() or "gevent.hub" in sys.modules:
+        if self._wakes_at < until or has_children() or "gevent.hub" in sys.modules:
             return False
         known_threads = own_threads | {getattr(runner, "ident", 0) for runner in self.alive}
         if (internals.thread_frames() or {}).keys() - known_threads:

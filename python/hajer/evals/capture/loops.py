@@ -104,6 +104,8 @@ def _call_later(call: Function, loop: Any, /, *args: Any, **kwargs: Any) -> Any:
     # One of the two methods is written on the other.
     if len(args) < 2 or isinstance(args[1], _Timer) or args[1] == loop.stop:
         return call(loop, *args, **kwargs)
+    if internals.closes_idle_connections(args[1]):
+        return call(loop, *args, **kwargs)
     work, timer = timer_for(args[1]), _Timer(*args[1:])
     handle = work.start(
         lambda: call(loop, args[0], timer, **kwargs),

@@ -81,7 +81,7 @@ def _get(get: Function, source: object, *args: Any, **kwargs: Any) -> Any:
         if taker.owner:
             items.borrowers.add(taker.owner)
     given = dict(zip(("block", "timeout"), args, strict=False)) | kwargs
-    with blocked_on(items, for_ever=given.get("block", True) and given.get("timeout") is None):
+    with blocked_on(items, given.get("timeout") if given.get("block", True) else 0):
         item = get(source, *args, **kwargs)
     producer = items.remove(item, deque.popleft)
     if producer and _is_job(producer, taker, items):

@@ -42,7 +42,7 @@ def _start(start: Function, thread: Any) -> None:
 
 def _wait(wait: Function, event: threading.Event, timeout: float | None = None) -> Any:
     vars(event)["hajer_waiter"] = WORK.get()
-    with blocked_on(event, for_ever=timeout is None):
+    with blocked_on(event, timeout):
         return wait(event, timeout)
 
 

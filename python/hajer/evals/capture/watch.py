@@ -2,6 +2,7 @@
 
 import _thread
 import itertools
+import math
 import os
 import sys
 import threading
@@ -96,15 +97,18 @@ class Watch:
 
         return _start_thread(run, ())
 
-    def _is_quiet(self, activity: Activity) -> bool:
+    def _is_quiet(self, activity: Activity, until: float = math.inf) -> bool:
         # Tools with no owner may come from a process that a child left behind.
         may_have_daemon = self._has_started_process and self._recorder.wire.told_to_isolate
-        return not may_have_daemon and activity.is_quiet(self._own_threads)
+        return not may_have_daemon and activity.is_quiet(self._own_threads, until)
 
     def _check(self, *, between_calls: bool) -> None:
         """Only the thread that turns the loops, between calls, can see that the process is quiet."""
         activity, now = Activity(), monotonic()
         quiet = between_calls and self._is_quiet(activity)
+        if between_calls and not quiet and self.calls:
+            # What sleeps past the deadline, and would then become a service, is not worth waiting for.
+            quiet = self._is_quiet(activity, self.calls[-1].deadline) and not activity.leftovers()
         was_busy, self._busy = self._busy, {work.owner for work in activity.running.values()}
         for call in filter(None, was_busy - self._busy):
             if not (call.work_has_ended or call.report.closed_ns):

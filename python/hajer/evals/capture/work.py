@@ -48,8 +48,8 @@ class Work:
 
     function: object = None
     is_alive: Callable[[], object] = staticmethod(lambda: True)
-    # The queue or event on which it is blocked with no timeout, in a new tuple for each wait.
-    waits_for: tuple[Any] | None = None
+    # The queue or event on which it is blocked, and until when, in a new tuple for each wait.
+    waits_for: tuple[Any, float] | None = None
     was_cancelled: Callable[[], object] = staticmethod(lambda: False)
     # For whoever takes from a queue: that queue's `Items`, and the work that a job interrupts.
     queue: Any = None
@@ -115,10 +115,11 @@ def current_runner() -> object:
 
 
 class blocked_on:
-    """The current thread or task is provably idle in the block, until `signal.is_set()`."""
+    """The current thread or task is provably idle in the block, until `signal.is_set()` or the timeout."""
 
-    def __init__(self, signal: object, *, for_ever: bool = True) -> None:
-        self._work, self._wait = RUNNERS.get(current_runner()), (signal,) if for_ever else None
+    def __init__(self, signal: object, timeout: object = None) -> None:
+        seconds = math.inf if timeout is None else timeout if isinstance(timeout, int | float) else 0
+        self._work, self._wait = RUNNERS.get(current_runner()), (signal, monotonic() + seconds)
 
     def __enter__(self) -> None:
         if self._work:
