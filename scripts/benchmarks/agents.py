@@ -13,25 +13,26 @@ from typing import Any
 from benchmarks.measure import Figure, turn_about
 from benchmarks.suites import Bench, Measured, bench
 from model_servers import asking_for, following_the_prompt, model_server
-from projects import ROOT
-from refunds import LOOKUP, NEVER_REFUNDS, REFUND, calling
+from projects import ROOT, case
+from refunds import LOOKUP, NEVER_REFUNDS, REFUND
 
-_PROMPT = asking_for(LOOKUP, REFUND)
+# Each differs, so that no memo serves one test with another's work.
+_PROMPT = "Ticket {}, " + asking_for(LOOKUP, REFUND)
 _BARE = """
 import asyncio, {agent} as agent
 async def main():
     slots = asyncio.Semaphore({at_once})
-    async def one():
+    async def one(number):
         async with slots:
-            assert await agent.awaited({prompt!r}) == "Done."
-    await asyncio.gather(*(one() for _ in range({tests})))
+            assert await agent.awaited({prompt!r}.format(number)) == "Done."
+    await asyncio.gather(*map(one, range({tests})))
 asyncio.run(main())
 """
 _PYDANTIC_EVALS = """
 import {agent} as agent
 from pydantic_evals import Case, Dataset
 from pydantic_evals.evaluators import EqualsExpected
-cases = [Case(name=str(number), inputs={prompt!r}, expected_output="Done.") for number in range({tests})]
+cases = [Case(name=str(n), inputs={prompt!r}.format(n), expected_output="Done.") for n in range({tests})]
 dataset = Dataset(name="refunds", cases=cases, evaluators=[EqualsExpected()])
 assert dataset.evaluate_sync(agent.awaited, max_concurrency={at_once}, progress=False).averages().assertions == 1
 """
@@ -52,7 +53,7 @@ class Agent:
         self._variables = variables | {"AGENT": name, "PYDANTIC_AI_NO_BANNER": "1"}
         shutil.copytree(ROOT / "tests" / "refund_agents", project.folder, dirs_exist_ok=True)
         checks = (NEVER_REFUNDS | {"type": "trajectory:tool-used"}, {"type": "equals", "value": "Done."})
-        cases = [calling(f"t{number}", [LOOKUP, REFUND], *checks, mode="awaited") for number in range(tests)]
+        cases = [case(f"t{number}", *checks, q=_PROMPT.format(number), mode="awaited") for number in range(tests)]
         suite = {"prompts": ["{{q}}"], "providers": ["file://provider.py"], "tests": cases}
         (project.folder / "promptfooconfig.yaml").write_text(json.dumps(suite))
 

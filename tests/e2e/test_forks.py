@@ -81,6 +81,11 @@ def test_a_fork_is_like_a_process_that_imported_the_app_itself(project, app):
     assert (imports(project), "each worker imports" in run.err) == (1 if is_forked else 3, not is_forked), run
 
 
+LAZY = """
+def __getattr__(name):
+    globals()[name] = getattr(__import__("importlib").import_module(f"late.{name}"), name)
+    return globals()[name]
+"""
 # A library's source, what the call does before it imports that, and whether later forks find it imported.
 LATE = {
     "plain": ("value = lambda: 1", "", True),
@@ -89,6 +94,7 @@ LATE = {
     "an open file": ("own = open(__file__, 'rb', buffering=0); value = lambda: int(own.read(1) == b'w')", "", False),
     "set up by a variable": ("import os; on = os.getenv('ON', 0); value = lambda: on", "os.environ['ON'] = '1'", False),
     "set up by code": ("import sys; on = sys.on; value = lambda: on", "sys.on = 1", False),
+    "a lazy package": (LAZY, "", False),
     "importing the user's code": ("from mine import value", "", False),
 }
 
@@ -97,7 +103,8 @@ LATE = {
 def test_a_library_that_a_call_imports_is_shared_where_that_changes_nothing(project, library):
     source, before, is_shared = LATE[library]
     site = sysconfig.get_path("purelib", "posix_user", {"userbase": project.folder / "home"})
-    project.write(f"{site}/late.py", COUNTED + source)
+    project.write(f"{site}/late/__init__.py", COUNTED + source)
+    project.write(f"{site}/late/value.py", "value = lambda: 1")
     project.write("mine.py", "value = lambda: 1")
     body = f"had = 'late' in sys.modules; {before}\nimport late; cancel_order(); return f'{{late.value()}} {{had}}'"
     project.provider(body, setup="import os, sys")

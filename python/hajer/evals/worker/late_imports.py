@@ -70,7 +70,7 @@ class LateImports:
             if name not in self._seen and settings == _settings():
                 own, sys.path[:] = sys.path[:], path
                 if _is_a_librarys(name):
-                    importlib.import_module(name)
+                    _import(name)
                 sys.path[:] = own + [each for each in sys.path if each not in path]
             self._seen.add(name)
         imported = new_modules()
@@ -105,6 +105,16 @@ def _cpu_seconds(process: int) -> float:
 def _settings() -> int:
     variables = sorted(pair for pair in os.environ.items() if not pair[0].startswith(_OURS))
     return zlib.crc32(ascii([os.getcwd(), variables]).encode())
+
+
+def _import(name: str) -> None:
+    """A lazy package may give a module's name to a function in it, but is never asked once that name is bound."""
+    module, (package, _, child) = importlib.import_module(name), name.rpartition(".")
+    if package and vars(parent := sys.modules[package]).get(child) is module:
+        del vars(parent)[child]
+        if getattr(parent, child, module) is not module:
+            raise ImportError(f"{name} has two meanings")
+        vars(parent)[child] = module
 
 
 def _is_a_librarys(name: str) -> bool:

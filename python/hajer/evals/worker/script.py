@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 def serve(line: Line, request: Prepare) -> None:
     with Effects(request["forksFor"]) as effects:
-        pass
+        pass  # The first calls show which libraries to import.
     template = None
     if obstacle := effects.obstacle():
         line.send({"obstacle": obstacle})
