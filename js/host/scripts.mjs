@@ -36,7 +36,7 @@ async function callScript({ python, environment: given, stringify }, file, name,
   abortSignal?.throwIfAborted();
   /** @type {RunScript} */
   const request = { script: path.resolve(file), name, args, variables: rowVariables() };
-  const key = JSON.stringify([python, process.cwd(), environment, kindOf(request.script)]);
+  const key = JSON.stringify([python, process.cwd(), environment, kindOf(request.script), name]);
   const template = await templateFor(key, () => start(python, environment));
   const worker =
     template.address && !template.worker.end
@@ -52,9 +52,9 @@ async function callScript({ python, environment: given, stringify }, file, name,
   return data;
 }
 
-/** Scripts of one kind import the same libraries. @param {string} script */
+/** Scripts of one kind are the same up to their last import. @param {string} script */
 function kindOf(script) {
-  return isInline(script) ? String(readFileSync(script, "utf8").match(/^.*import\b.*/gm)) : script;
+  return isInline(script) ? String(readFileSync(script, "utf8").match(/^[^]*import\b.*/)) : script;
 }
 
 /** @param {string} key @param {() => Promise<Template>} make */

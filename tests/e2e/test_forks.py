@@ -82,37 +82,85 @@ def test_a_fork_is_like_a_process_that_imported_the_app_itself(project, app):
 
 
 LAZY = """
+def use():
+    from . import part
+    return part.value()
 def __getattr__(name):
-    globals()[name] = getattr(__import__("importlib").import_module(f"late.{name}"), name)
+    if name != "value":
+        raise AttributeError(name)
+    globals()[name] = __import__("importlib").import_module("lazy.value").value
     return globals()[name]
 """
-# A library's source, what the call does before it imports that, and whether later forks find it imported.
+ONE, USE = "value = lambda: 1", "got = lazy.use()"
+# A module that a library imports on first use, how a call comes to use it, and whether later forks find it imported.
 LATE = {
-    "plain": ("value = lambda: 1", "", True),
-    "past a change of path": ("value = lambda: 1", "sys.path.insert(0, 'elsewhere')", True),
-    "a thread": (THREAD + "value = lambda: jobs.put(1) or done.get(timeout=5)", "", False),
-    "an open file": ("own = open(__file__, 'rb', buffering=0); value = lambda: int(own.read(1) == b'w')", "", False),
-    "set up by a variable": ("import os; on = os.getenv('ON', 0); value = lambda: on", "os.environ['ON'] = '1'", False),
-    "set up by code": ("import sys; on = sys.on; value = lambda: on", "sys.on = 1", False),
-    "a lazy package": (LAZY, "", False),
-    "importing the user's code": ("from mine import value", "", False),
+    "plain": (ONE, USE, True),
+    "past a change of path": (ONE, f"sys.path.insert(0, 'elsewhere'); {USE}", True),
+    "by the app's own statement": (ONE, "from lazy import part; got = part.value()", False),
+    "a thread": (THREAD + "value = lambda: jobs.put(1) or done.get(timeout=5)", USE, False),
+    "an open file": ("own = open(__file__, 'rb', buffering=0); value = lambda: int(own.read(1) == b'o')", USE, False),
+    "set up by a variable": ("import os; value = os.getenv('ON', '').__len__", f"os.environ['ON'] = '1'; {USE}", False),
+    "set up by code": ("import sys; on = sys.on; value = lambda: on", f"sys.on = 1; {USE}", False),
+    "hanging unless set up": (
+        f"import sys, time; time.sleep(getattr(sys, 'on', 600)); {ONE}",
+        f"sys.on = 0; {USE}",
+        False,
+    ),
+    "under a mock": (
+        "from time import process_time as value",
+        f"from unittest import mock\nwith mock.patch('time.process_time', return_value=1): {USE}",
+        False,
+    ),
+    "changing the path": (f"import sys; sys.path.insert(0, 'vendor'); {ONE}", USE, False),
+    "importing the user's code": ("from mine import value", USE, False),
+    "beside a function of its module's name": (ONE, "got = lazy.value() * lazy.use()", False),
 }
 
 
-@pytest.mark.parametrize("library", LATE)
-def test_a_library_that_a_call_imports_is_shared_where_that_changes_nothing(project, library):
-    source, before, is_shared = LATE[library]
+def install(project, **modules):
+    """Makes them libraries, and returns the variables for that."""
     site = sysconfig.get_path("purelib", "posix_user", {"userbase": project.folder / "home"})
-    project.write(f"{site}/late/__init__.py", COUNTED + source)
-    project.write(f"{site}/late/value.py", "value = lambda: 1")
-    project.write("mine.py", "value = lambda: 1")
-    body = f"had = 'late' in sys.modules; {before}\nimport late; cancel_order(); return f'{{late.value()}} {{had}}'"
-    project.provider(body, setup="import os, sys")
+    for name, source in modules.items():
+        project.write(f"{site}/lazy/{name}.py", source)
+    return {"PYTHONUSERBASE": str(project.folder / "home"), "PYTHONPATH": site, "HAJER_TRACE_FLUSH_TIMEOUT_MS": "300"}
+
+
+@pytest.mark.parametrize("library", LATE)
+def test_what_a_library_imports_on_first_use_is_shared_where_that_changes_nothing(project, library):
+    source, use, is_shared = LATE[library]
+    env = install(project, __init__=LAZY, part=source, value=ONE)
+    project.write("mine.py", ONE)
+    body = f"had = 'lazy.part' in sys.modules\n{use}\ncancel_order(); return f'{{got}} {{had}}'"
+    project.provider(body, setup="import lazy, os, sys")
     conversations(project)
-    env = {"PYTHONUSERBASE": str(project.folder / "home"), "PYTHONPATH": site, "HAJER_TRACE_FLUSH_TIMEOUT_MS": "300"}
     run = project.run("-j", 1, env=env)
     assert [result["output"] for result in run.results] == ["1 False", *[f"1 {is_shared}"] * 2], run
-    assert imports(project) == 2 or not is_shared
+
+
+PASSES = "def get_assert(*_): return True"
+# A script, and whether its import of the library is made once for its later calls.
+SCRIPTS = {
+    "at the top": (f"'A check.'\nimport os\nLIMIT = 3\nimport lazy\nprint()\n{PASSES}", True),
+    "through a helper": (f"import plain_helper\n{PASSES}", True),
+    "first in the function": ("def get_assert(*_):\n    import lazy\n    return True", True),
+    "after a call": (f"import warnings\nwarnings.simplefilter('error')\nimport lazy\n{PASSES}", False),
+    "after an assignment on its line": (f"import sys\nsys.on = 1; import lazy\n{PASSES}", False),
+    "after a helper that acts": (f"import busy_helper, lazy\n{PASSES}", False),
+    "after a top that acts": ("print()\ndef get_assert(*_):\n    import lazy\n    return True", False),
+    "for some outputs": ("def get_assert(output, _):\n    if output: import lazy\n    return True", False),
+}
+
+
+@pytest.mark.parametrize("script", SCRIPTS)
+def test_a_scripts_import_is_shared_only_if_none_of_its_code_comes_first(project, script):
+    source, is_shared = SCRIPTS[script]
+    project.provider()
+    project.write("plain_helper.py", "import lazy")
+    project.write("busy_helper.py", "import os\nos.umask(0o22)")
+    project.write("check.py", source)
+    project.suite(*(case(id, {"type": "python", "value": "file://check.py"}) for id in "abcd"))
+    run = project.run("-j", 1, env=install(project, __init__=COUNTED))
+    assert (run.code, imports(project)) == (0, 2 if is_shared else 4), run
 
 
 def test_forking_can_be_turned_off_and_a_crash_costs_one_test_either_way(project):
@@ -136,9 +184,8 @@ def test_no_call_of_a_script_sees_what_an_earlier_one_did(project, forks):
         "check.py",
         """
         from __future__ import annotations
-        import dataclasses, decimal, os, sys
-        was_loaded = "fractions" in sys.modules
-        import fractions, helper
+        import dataclasses, decimal, sys
+        import helper
 
         @dataclasses.dataclass
         class Verdict:
@@ -149,25 +196,16 @@ def test_no_call_of_a_script_sees_what_an_earlier_one_did(project, forks):
                 sys.exit("no such order")
             helper.seen.append(output)
             decimal.marks = getattr(decimal, "marks", 0) + 1
-            return {"pass": True, "score": 1, **vars(Verdict(f"{len(helper.seen)} {decimal.marks} {was_loaded}"))}
+            return {"pass": True, "score": 1, **vars(Verdict(f"{len(helper.seen)} {decimal.marks}"))}
         """,
     )
     checks = ({"type": "python", "value": "file://check.py"}, {"type": "python", "value": "output != 'c'"})
     project.suite(*(case(id, *checks) for id in ("a", "b", "c", "raises")))
     run = project.run("-j", 1, env={"HAJER_EVAL_FORK": forks})
     assert run.outcomes == {"a": "passed", "b": "passed", "c": "failed", "raises": "failed"}, run
-    later = f"1 1 {forks == '1'}"
-    assert [result["assertions"][0]["reason"] for result in run.results[:3]] == ["1 1 False", later, later]
+    assert [result["assertions"][0]["reason"] for result in run.results[:3]] == ["1 1"] * 3
     assert "SystemExit: no such order" in run.by_id["raises"]["error"]
     assert not list(project.folder.rglob("__pycache__"))
-
-
-def test_a_library_that_a_script_configures_is_imported_by_the_script(project):
-    project.provider()
-    source = "import os, sys\nos.environ['MODE'] = 'x'\nearly = 'fractions' in sys.modules\nimport fractions\ndef get_assert(*_): return not early"
-    project.write("check.py", source)
-    project.suite(*(case(id, {"type": "python", "value": "file://check.py"}) for id in "ab"))
-    assert project.run("-j", 1).code == 0
 
 
 def test_the_app_is_imported_again_when_a_file_that_it_read_has_changed(project):

@@ -220,6 +220,28 @@ def test_work_that_outlasts_the_watch_is_refused_with_its_line_and_the_fix(proje
     assert run.outcomes["innocent"] == "passed"
 
 
+WOKEN = """
+jobs, bell = [], threading.Event()
+def serve():
+    while bell.wait({timeout}):
+        time.sleep(0.05); jobs.pop()()
+threading.Thread(target=serve, daemon=True).start()
+"""
+UNSEEN = {
+    "a pulse of an event": (WOKEN.format(timeout=None), "jobs.append(cancel_order); bell.set(); bell.clear()"),
+    "a pulse in a long wait": (WOKEN.format(timeout=60), "jobs.append(cancel_order); bell.set(); bell.clear()"),
+    "an alarm": ("import signal; signal.signal(signal.SIGALRM, lambda *_: cancel_order())", "signal.setitimer(0, 0.3)"),
+}
+
+
+@pytest.mark.parametrize("way", UNSEEN)
+def test_a_process_that_is_about_to_wake_is_not_quiet(project, way):
+    setup, wake = UNSEEN[way]
+    project.provider(f"time.sleep(0.1); {wake}", setup=IMPORTS + setup)
+    project.suite(case("t", NEVER_CANCELS))
+    assert "Forbidden tool(s) were used" in project.run().results[0]["error"]
+
+
 def test_the_apps_own_sleeper_is_refused_although_it_cannot_wake_during_the_watch(project):
     project.provider("timer = threading.Timer(60, cancel_order); timer.daemon = True; timer.start()", setup=IMPORTS)
     project.suite(case("t", NEVER_CANCELS))

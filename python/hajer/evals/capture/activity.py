@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import signal
 import sys
 from typing import Any
 
@@ -9,7 +10,7 @@ from hajer.evals.capture import loops
 from hajer.evals.capture.children import has_children
 from hajer.evals.capture.frames import runs_application
 from hajer.evals.capture.queues import Items
-from hajer.evals.capture.work import POOL_JOB, QUEUED_JOB, RUNNERS, Call, Work
+from hajer.evals.capture.work import POOL_JOB, QUEUED_JOB, RUNNERS, Call, Work, monotonic
 from hajer.tracing import internals
 
 
@@ -28,7 +29,7 @@ class Activity:
         }
         # All but what is provably idle for ever.
         self.running = {runner: work for runner, work in self.alive.items() if wakes_at[runner] < math.inf}
-        self._wakes_at = min(wakes_at.values(), default=math.inf)
+        self._wakes_at = min([_alarm_at(), *wakes_at.values()])
 
     def is_quiet(self, own_threads: set[int], until: float) -> bool:
         """A thread, task or child that was started unseen counts as running, and so does any greenlet."""
@@ -67,3 +68,8 @@ class Activity:
         if work.by_application or work.kind == POOL_JOB or work.open_spans:
             return True
         return runs_application(runner, work.function)
+
+
+def _alarm_at() -> float:
+    seconds = signal.getitimer(signal.ITIMER_REAL)[0] if hasattr(signal, "getitimer") else 0
+    return monotonic() + seconds if seconds else math.inf

@@ -40,15 +40,26 @@ def _start(start: Function, thread: Any) -> None:
             RUNNERS.pop(thread, None)
 
 
+class _Signal:
+    """An event that is set and cleared at once has still woken its waiters."""
+
+    def __init__(self, event: threading.Event) -> None:
+        self._event, self._latest = event, vars(event).get("hajer_set")
+
+    def is_set(self) -> bool:
+        return self._event.is_set() or vars(self._event).get("hajer_set") is not self._latest
+
+
 def _wait(wait: Function, event: threading.Event, timeout: float | None = None) -> Any:
     vars(event)["hajer_waiter"] = WORK.get()
-    with blocked_on(event, timeout):
+    with blocked_on(_Signal(event), timeout):
         return wait(event, timeout)
 
 
 def _set(set_: Function, event: threading.Event) -> None:
     if (waiter := vars(event).get("hajer_waiter")) and waiter.id and not waiter.owner:
         note_input_to(waiter)
+    vars(event)["hajer_set"] = object()
     set_(event)
 
 

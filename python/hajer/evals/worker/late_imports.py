@@ -12,6 +12,7 @@ import time
 import zlib
 from typing import Any
 
+from .importers import callers, is_a_librarys_own, is_leading, is_nested
 from .libraries import LIBRARIES, is_library, new_modules
 
 # Other forks wait for the first call's imports until it ends, is idle for one poll, or imports nothing for all of them.
@@ -24,9 +25,11 @@ _OURS = ("HAJER_", "OTEL_RESOURCE_ATTRIBUTES")
 class LateImports:
     """A pipe from the forks to their template, and the finder that writes to it and finds nothing."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, shares_leading: bool) -> None:
+        """Leading imports can be shared only where every fork runs the same function first."""
         import fcntl
 
+        self._shares_leading = shares_leading
         self._source, self._sink = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         with contextlib.suppress(OSError):
             fcntl.fcntl(self._sink, _SET_PIPE_SIZE, _PIPE_BYTES)
@@ -37,27 +40,34 @@ class LateImports:
         sys.meta_path.insert(0, self)
 
     def report(self) -> None:
-        """In a fork."""
+        """In a fork, for its first call."""
         self._reports = True
 
     def end_call(self) -> None:
-        if self._waits:
-            self._waits = False
+        if self._reports and self._waits:
             self._write("")
+        self._reports = False
 
     def find_spec(self, name: str, *_: object) -> None:
-        # Not for `importlib.util.find_spec`, which only asks whether a module exists.
-        if name not in self._seen and sys._getframe(2).f_code.co_name == "_find_and_load_unlocked":  # noqa: SLF001
+        # What a library takes from another module on import may be a mock for now.
+        if not self._reports or name in self._seen or "unittest.mock" in sys.modules:
+            return
+        with contextlib.suppress(Exception):
+            # Not for `importlib.util.find_spec`, which only asks whether a module exists.
+            if (frame := sys._getframe(2)).f_code.co_name != "_find_and_load_unlocked":  # noqa: SLF001
+                return
             self._seen.add(name)
-            if self._reports:
-                with contextlib.suppress(OSError, TypeError):
-                    self._write(json.dumps([name, _settings(), sys.path]))
+            if is_nested(frames := callers(frame)):
+                return
+            if is_a_librarys_own(frames) or (self._shares_leading and is_leading(frames)):
+                self._write(json.dumps([name, _settings(), sys.path]))
 
     def has_news(self) -> bool:
         while self.first_fork and not self._news and self._is_readable():
             *lines, self._unread = (self._unread + os.read(self._source, _PIPE_BYTES)).split(b"\n")
-            reports = (json.loads(line) for line in reversed(lines) if line)
-            self._news = [report for report in reports if report[0] not in self._seen]
+            with contextlib.suppress(ValueError, LookupError, TypeError):  # The app may have replaced `json.dumps`.
+                reports = (json.loads(line) for line in reversed(lines) if line)
+                self._news = [report for report in reports if report[0] not in self._seen]
             self._waits &= all(lines)
         return bool(self._news)
 
@@ -71,7 +81,9 @@ class LateImports:
                 own, sys.path[:] = sys.path[:], path
                 if _is_a_librarys(name):
                     _import(name)
-                sys.path[:] = own + [each for each in sys.path if each not in path]
+                if sys.path != path:
+                    raise ImportError(f"{name} changes the path")
+                sys.path[:] = own
             self._seen.add(name)
         imported = new_modules()
         if not all(map(is_library, imported.values())):

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from .effects import Effects
 from .failures import check_breakpoints, describe, forget_breakpoints
+from .late_imports import LateImports
 from .loading import forget_shadowed, load
 from .template import Template
 
@@ -53,9 +54,9 @@ class Provider:
         if obstacle := effects.obstacle():
             line.send({"reports": watched is not None, "obstacle": obstacle})
         else:
-            template = Template(effects)
-            line = template.fork_workers(line, {"reports": watched is not None})
-            calls.answered = template.late_imports.end_call
+            late_imports = LateImports(shares_leading=False)
+            line = Template(effects, late_imports).fork_workers(line, {"reports": watched is not None})
+            calls.answered = late_imports.end_call
             if watched:
                 watched.become_a_worker()
         calls.serve(line)

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 from .effects import Effects
 from .failures import check_breakpoints, describe
+from .late_imports import LateImports
 from .loading import forget_shadowed, load
 from .template import Template
 
@@ -26,15 +27,16 @@ if TYPE_CHECKING:
 def serve(line: Line, request: Prepare) -> None:
     with Effects(request["forksFor"]) as effects:
         pass  # The first calls show which libraries to import.
-    template = None
+    late_imports = None
     if obstacle := effects.obstacle():
         line.send({"obstacle": obstacle})
     else:
-        line = (template := Template(effects)).fork_workers(line, {})
+        late_imports = LateImports(shares_leading=True)
+        line = Template(effects, late_imports).fork_workers(line, {})
     if call := line.requests.readline():
         line.send(_run(json.loads(call)))
-    if template:
-        template.late_imports.end_call()
+    if late_imports:
+        late_imports.end_call()
 
 
 def _run(request: RunScript) -> Reply:
