@@ -100,7 +100,8 @@ def _calls() -> list[Figure]:
 
 
 def _growth() -> Figure:
-    times = {unit: _seconds(_filled(unit, 10_000), _filled(unit, 80_000), rounds=3) for unit in _HOSTILE}
+    # Both are too long for the redactor to remember.
+    times = {unit: _seconds(_filled(unit, 20_000), _filled(unit, 160_000), rounds=3) for unit in _HOSTILE}
     growth, unit = max((large / small, unit) for unit, (small, large) in times.items())
     measured = f"{growth:.1f}x the time, on {unit!r} repeated"
     return Figure(f"8x the input, worst of {len(_HOSTILE)} hostile texts", measured, "under 16x", growth < 16)
