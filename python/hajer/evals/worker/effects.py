@@ -18,7 +18,7 @@ import sys
 import threading
 from typing import TYPE_CHECKING, Any, Callable  # noqa: UP035
 
-from .libraries import LIBRARIES, STANDARD
+from .libraries import STANDARD, is_users
 from .template import fork
 
 if TYPE_CHECKING:
@@ -150,13 +150,11 @@ class Effects:
 
 
 def _application_frame(is_answerable: Callable[[FrameType], bool]) -> FrameType | None:
-    """The nearest such frame, if it is the app's. An app that is installed is known by its import of Hajer."""
+    """The nearest such frame, if it is the app's."""
     frame = inspect.currentframe()
     while frame and not is_answerable(frame):
         frame = frame.f_back
-    return (
-        frame if frame and (not frame.f_code.co_filename.startswith(LIBRARIES) or "hajer" in frame.f_globals) else None
-    )
+    return frame if frame and is_users(frame) else None
 
 
 def _id_maker(frame: FrameType) -> bool:

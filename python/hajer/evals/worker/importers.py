@@ -13,7 +13,7 @@ import os
 import sys
 from typing import TYPE_CHECKING
 
-from .libraries import LIBRARIES, OWN_MODULES, STANDARD, new_modules
+from .libraries import OWN_MODULES, STANDARD, is_users, new_modules
 
 if TYPE_CHECKING:
     from types import CodeType, FrameType
@@ -35,19 +35,19 @@ def callers(frame: FrameType | None) -> list[FrameType]:
 
 def is_nested(frames: list[FrameType]) -> bool:
     """Whether it is a part of a library's import."""
-    return any(frame.f_code.co_name == "<module>" and not _is_users(frame) for frame in frames)
+    return any(frame.f_code.co_name == "<module>" and not is_users(frame) for frame in frames)
 
 
 def is_a_librarys_own(frames: list[FrameType]) -> bool:
     """Whether a library has put off importing a part of itself, or a dependency, until first use."""
-    return bool(frames) and not _is_users(frames[0])
+    return bool(frames) and not is_users(frames[0])
 
 
 def is_leading(frames: list[FrameType]) -> bool:
     """Whether the user's code has so far only imported and defined."""
     new_modules()
     reached: dict[str, float] = {sys.modules[name].__file__ or "": math.inf for name in OWN_MODULES}
-    for frame in reversed([each for each in frames if _is_users(each)]):
+    for frame in reversed([each for each in frames if is_users(each)]):
         code = frame.f_code
         if code.co_name == "<module>":
             reached[code.co_filename] = frame.f_lineno
@@ -58,11 +58,6 @@ def is_leading(frames: list[FrameType]) -> bool:
         if not (function and _are_inert(function.body, frame.f_lineno)):
             return False
     return all(_are_inert(_body(file), line) for file, line in reached.items() if file)
-
-
-def _is_users(frame: FrameType) -> bool:
-    """An app that is installed is known by its import of Hajer."""
-    return not frame.f_code.co_filename.startswith(LIBRARIES) or "hajer" in frame.f_globals
 
 
 def _only_passes_on(code: CodeType) -> bool:

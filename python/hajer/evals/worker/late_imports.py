@@ -13,7 +13,7 @@ import zlib
 from typing import Any
 
 from .importers import callers, is_a_librarys_own, is_leading, is_nested
-from .libraries import LIBRARIES, is_library, new_modules
+from .libraries import are_installed, is_library, new_modules
 
 # Other forks wait for the first call's imports until it ends, is idle for one poll, or imports nothing for all of them.
 _POLL_SECONDS, _POLLS = 0.02, 10
@@ -135,5 +135,4 @@ def _is_a_librarys(name: str) -> bool:
         return False
     if not (spec := importlib.util.find_spec(name)):
         return False
-    places = [spec.origin] if spec.has_location else spec.submodule_search_locations or ()
-    return all(str(place).startswith(LIBRARIES) for place in places)
+    return are_installed([spec.origin] if spec.has_location else spec.submodule_search_locations or ())

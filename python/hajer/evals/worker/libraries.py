@@ -7,7 +7,11 @@ import itertools
 import os
 import site
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from types import FrameType
 
 HAJER = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__)))) + os.sep
 STANDARD = os.path.dirname(os.__file__) + os.sep
@@ -19,8 +23,16 @@ _MARK = f"{__name__}.mark"
 
 def is_library(module: object) -> bool:
     names = getattr(module, "__dict__", {})
-    places = [names["__file__"]] if names.get("__file__") else names.get("__path__", ())
+    return are_installed([names["__file__"]] if names.get("__file__") else names.get("__path__", ()))
+
+
+def are_installed(places: Iterable[object]) -> bool:
     return all(str(place).startswith(LIBRARIES) for place in places)
+
+
+def is_users(frame: FrameType) -> bool:
+    """An app that is installed is known by its import of Hajer."""
+    return not frame.f_code.co_filename.startswith(LIBRARIES) or "hajer" in frame.f_globals
 
 
 def new_modules() -> dict[str, object]:
